@@ -1,0 +1,1 @@
+"""Densities, anomalies and shift alerts for sensor streams."""

@@ -1,0 +1,94 @@
+"""The published events."""
+
+from datetime import UTC, datetime, timedelta
+from typing import Literal
+
+from msgspec import Struct
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_MILLISECOND = timedelta(milliseconds=1)
+
+
+def moment(milliseconds: int) -> datetime:
+    """An engine time as events carry it."""
+    return _EPOCH + _MILLISECOND * milliseconds
+
+
+class DensityEvent(Struct, kw_only=True, gc=False):
+    """One instance's log-density and score. Both are null while the key warms up."""
+
+    v: Literal[1] = 1
+    key: str
+    seq: int
+    time: datetime | None
+    dimensions: int
+    log_density: float | None
+    score: float | None
+
+
+class Cause(Struct, kw_only=True):
+    """A variable behind an incident, with its expected value and usual range where they exist."""
+
+    name: str
+    value: float | str | None = None
+    expected: float | str | None = None
+    low: float | None = None
+    high: float | None = None
+
+
+class AnomalyEvent(Struct, kw_only=True):
+    """An incident opens or resolves. The most responsible variable comes first."""
+
+    v: Literal[1] = 1
+    id: str
+    key: str
+    seq: int
+    time: datetime | None
+    kind: Literal["unusual", "silent", "stuck"]
+    state: Literal["open", "resolved"]
+    score: float
+    variables: list[Cause]
+
+
+class ShiftCause(Struct, kw_only=True):
+    """A variable behind a shift."""
+
+    name: str
+
+
+class ShiftEvent(Struct, kw_only=True):
+    """The test of one closed window. `reason` says why there is no p-value."""
+
+    v: Literal[1] = 1
+    key: str
+    window: int
+    window_start: datetime | None
+    window_end: datetime | None
+    n: int
+    jdd: float | None
+    critical_value: float | None
+    ratio: float | None
+    p_value: float | None
+    shifted: bool
+    variables: list[ShiftCause]
+    reason: str | None = None
+    moved: Literal["x", "y", "both", "relation"] | None = None
+
+
+class Source(Struct, kw_only=True, omit_defaults=True):
+    """Where a message came from: a place in a topic, or a line of a file."""
+
+    topic: str | None = None
+    partition: int | None = None
+    offset: int | None = None
+    file: str | None = None
+    line: int | None = None
+
+
+class RejectedEvent(Struct, kw_only=True):
+    """A message that could not be used, with the reason and the start of its text."""
+
+    v: Literal[1] = 1
+    source: Source
+    reason: str
+    message: str

@@ -1,0 +1,11 @@
+"""The stated limits on input and state."""
+
+MESSAGE_BYTES = 1 << 20
+MESSAGE_DEPTH = 16
+NAME_BYTES = 256
+LABEL_BYTES = 256
+VARIABLES_PER_KEY = 256
+# Codes run from 0 to LABELS_PER_VARIABLE inclusive: one of them may stand for all other values.
+LABELS_PER_VARIABLE = 64
+WARM_UP_INSTANCES = 256
+REJECTED_MESSAGE_CHARACTERS = 1024

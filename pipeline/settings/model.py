@@ -1,0 +1,7 @@
+"""Settings of the density model."""
+
+from pipeline.settings.units import Section
+
+
+class ModelSettings(Section, frozen=True):
+    """The `[model]` table."""

@@ -1,0 +1,61 @@
+"""All the settings of one run."""
+
+from fnmatch import fnmatchcase
+from typing import Any, Literal
+
+import msgspec
+
+from pipeline.settings.kafka import KafkaSettings
+from pipeline.settings.rules import Rule
+from pipeline.settings.stream import StreamSettings
+
+
+class Settings(StreamSettings, frozen=True, dict=True):
+    """The top level of the TOML file. Each plain field has a flag of the same name."""
+
+    broker: str | None = None
+    topic: tuple[str, ...] = ()
+    name: str = "redwatch"
+    metrics_port: int | None = None
+    metrics_host: str = "127.0.0.1"
+    kafka: KafkaSettings = KafkaSettings()
+
+    # Columns of a table.
+    key: str | None = None
+    time: str | None = None
+    variable: tuple[str, ...] = ()
+    value: str | None = None
+    # The key of input that names none.
+    stream: str | None = None
+    nominal: tuple[str, ...] = ()
+    ignore: tuple[str, ...] = ()
+    format: str | None = None
+    date_order: Literal["dmy", "mdy"] | None = None
+    decimal: Literal[".", ","] | None = None
+    rule: tuple[Rule, ...] = ()
+    # Key patterns, each with the stream settings that it changes. Later patterns win.
+    keys: dict[str, dict[str, Any]] = {}
+
+    def for_key(self, key: str) -> StreamSettings:
+        """The settings of one stream. Keys that match the same patterns share one object."""
+        return self.for_patterns(tuple(pattern for pattern in self.keys if fnmatchcase(key, pattern)))
+
+    def for_patterns(self, patterns: tuple[str, ...]) -> StreamSettings:
+        known: dict[tuple[str, ...], StreamSettings] = self.__dict__.setdefault("by_patterns", {})
+        if patterns not in known:
+            fields = msgspec.to_builtins(
+                {name: getattr(self, name) for name in StreamSettings.__struct_fields__}
+            )
+            for pattern in patterns:
+                fields = overlay(fields, self.keys[pattern])
+            known[patterns] = msgspec.convert(fields, StreamSettings)
+        return known[patterns]
+
+
+def overlay(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
+    """`base` with `changes` applied, table by table."""
+    merged = dict(base)
+    for name, change in changes.items():
+        both_tables = isinstance(change, dict) and isinstance(base.get(name), dict)
+        merged[name] = overlay(base[name], change) if both_tables else change
+    return merged
