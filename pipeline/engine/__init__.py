@@ -1,0 +1,8 @@
+"""The processing itself: no I/O, and the same events however its input is batched."""
+
+from pipeline.engine.engine import Engine, compile_kernels
+from pipeline.engine.output import Output
+from pipeline.engine.snapshot import SnapshotError, seal, unseal
+from pipeline.engine.stream import Stream, StreamState
+
+__all__ = ["Engine", "Output", "SnapshotError", "Stream", "StreamState", "compile_kernels", "seal", "unseal"]

@@ -1,0 +1,109 @@
+"""One key's way from readings to densities, incidents and closed windows."""
+
+from itertools import count, repeat
+from operator import attrgetter
+
+from msgspec import Struct, structs
+
+from pipeline.anomaly import Detector, DetectorState
+from pipeline.engine.output import Output
+from pipeline.events import AnomalyEvent, DensityEvent, moment
+from pipeline.join import Joiner, JoinState
+from pipeline.records import Block, Floats, Integers, Reading
+from pipeline.red import Red, RedState
+from pipeline.settings import StreamSettings
+from pipeline.shift import Windows, WindowsState
+
+
+class StreamState(Struct):
+    settings: StreamSettings
+    join: JoinState
+    red: RedState
+    detector: DetectorState
+    windows: WindowsState
+
+
+class Stream:
+    """The whole state of one key, but for its shift history."""
+
+    def __init__(self, key: str, settings: StreamSettings, first_seq: int = 0, first_window: int = 0) -> None:
+        self.key = key
+        self.settings = settings
+        self._joiner = Joiner(key, settings, first_seq=first_seq)
+        self._red = Red(settings.model)
+        self._detector = Detector(key, settings.anomalies)
+        self._windows = Windows(key, settings, first_number=first_window)
+
+    @classmethod
+    def restore(cls, key: str, settings: StreamSettings, state: StreamState) -> "Stream":
+        """Carries on under `settings`, except that a model keeps the shape that it was built with."""
+        if settings.model != state.settings.model:
+            settings = structs.replace(settings, model=state.settings.model)
+        stream = cls.__new__(cls)
+        stream.key = key
+        stream.settings = settings
+        stream._joiner = Joiner(key, settings, state.join)
+        stream._red = Red(settings.model, state.red)
+        stream._detector = Detector(key, settings.anomalies, state.detector)
+        stream._windows = Windows(key, settings, state.windows)
+        return stream
+
+    def state(self) -> StreamState:
+        return StreamState(
+            self.settings,
+            self._joiner.state(),
+            self._red.state(),
+            self._detector.state(),
+            self._windows.state(),
+        )
+
+    @property
+    def seq(self) -> int:
+        """The number of the next instance."""
+        return self._joiner.seq
+
+    @property
+    def next_window(self) -> int:
+        return self._windows.next_number
+
+    @property
+    def clock(self) -> int | None:
+        return self._joiner.clock
+
+    def open_incidents(self) -> list[AnomalyEvent]:
+        return self._joiner.open_incidents() + self._detector.open_incidents()
+
+    def last_words(self) -> list[AnomalyEvent]:
+        """The events that end every open incident, for a stream that is about to be dropped."""
+        time = None if self.clock is None else moment(self.clock)
+        return [structs.replace(e, state="resolved", seq=self.seq, time=time) for e in self.open_incidents()]
+
+    def process(self, readings: list[Reading], output: Output) -> None:
+        blocks, incidents = self._joiner.push(readings, output.notes, output.counts)
+        for block in blocks:
+            log_density, dimensions, surprise = self._red.process(block)
+            score, unusual = self._detector.process(block, surprise)
+            incidents += unusual
+            output.density += self._density_events(block, dimensions, log_density, score)
+            output.windows += self._windows.process(block, output.counts)
+        if incidents:
+            # The joiner decides before an instance is made, and the sort is stable.
+            output.anomalies += sorted(incidents, key=attrgetter("seq"))
+
+    def _density_events(
+        self, block: Block, dimensions: Integers, log_density: Floats, score: Floats
+    ) -> list[DensityEvent]:
+        key = self.key
+        times = map(moment, block.times.tolist()) if block.timed else repeat(None)
+        rows = zip(count(block.first_seq), times, dimensions.tolist(), log_density.tolist(), score.tolist())
+        return [
+            DensityEvent(
+                key=key,
+                seq=seq,
+                time=time,
+                dimensions=covered,
+                log_density=density if density == density else None,  # NaN in warm-up
+                score=unusualness if unusualness == unusualness else None,
+            )
+            for seq, time, covered, density, unusualness in rows
+        ]
