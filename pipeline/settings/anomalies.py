@@ -1,7 +1,19 @@
 """Settings of scores and incidents."""
 
-from pipeline.settings.units import Section
+from pipeline.records import HOUR
+from pipeline.settings.units import Section, milliseconds
 
 
 class AnomalySettings(Section, frozen=True):
-    """The `[anomalies]` table."""
+    """The `[anomalies]` table. On a stream without times, an instance counts as ten minutes."""
+
+    # How many incidents a key may open in a week when nothing is wrong.
+    incidents_per_week: float = 0.5
+    # A change that lasts this long is the new normal, and its incident ends.
+    normal_after: str = "3d"
+
+    def __post_init__(self) -> None:
+        if not 0.001 <= self.incidents_per_week <= 100:
+            raise ValueError("`incidents_per_week` must be between 0.001 and 100")
+        if milliseconds(self.normal_after) < HOUR:
+            raise ValueError("`normal_after` must be at least 1h")
