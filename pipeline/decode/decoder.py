@@ -1,0 +1,90 @@
+"""Bytes to readings."""
+
+from typing import Any
+
+from msgspec import Struct
+
+from pipeline.decode import envelope
+from pipeline.decode.formats import home_assistant
+from pipeline.decode.message import Report, Skipped
+from pipeline.decode.recognise import read_reports
+from pipeline.decode.routes import check_name
+from pipeline.decode.shaper import Ignored, Shaper
+from pipeline.decode.times import LATEST
+from pipeline.decode.unwrap import unwrap
+from pipeline.records import DEFAULT_KEY, Reading
+from pipeline.settings import Settings
+
+
+class Explanation(Struct):
+    """What became of one message."""
+
+    readings: list[Reading] = []
+    # None for a message with no content.
+    format: str | None = None
+    ignored: list[Ignored] = []
+    # Why there are no readings.
+    skipped: str | None = None
+
+
+class Decoder:
+    """Reads messages and rows. It keeps only caches, so no result depends on what came before."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._shaper = Shaper(settings)
+        # False when `shape` would change nothing, so that a table's reader may leave it out.
+        self.reshapes = bool(settings.rule or settings.nominal or settings.ignore)
+
+    def decode(
+        self, topic: str, key: bytes | None, payload: bytes | None, timestamp: int | None
+    ) -> list[Reading]:
+        """The readings in a record, none if it is skipped. Raises UnreadableError."""
+        return self.explain(topic, key, payload, timestamp).readings
+
+    def explain(
+        self, topic: str, key: bytes | None, payload: bytes | None, timestamp: int | None
+    ) -> Explanation:
+        """As `decode`, with the format, and what was left out and why."""
+        if timestamp is not None and not 0 < timestamp < LATEST:
+            timestamp = None
+        result = Explanation()
+        try:
+            message = unwrap(topic, key, payload, timestamp, self._settings)
+            if envelope.recognises(message.document):
+                return Explanation([_checked(envelope.unseal(message.text))], "redwatch")
+            result.format, reports = read_reports(message)
+            for report in reports:
+                if reading := self._shaper.shape(topic, report, timestamp, result.ignored):
+                    result.readings.append(reading)
+        except Skipped as skipped:
+            result.skipped = str(skipped)
+        else:
+            result.skipped = None if result.readings else "no measurement"
+        return result
+
+    def shape(self, row: Reading, ignored: list[Ignored] | None = None) -> Reading | None:
+        """A table's row after the rules, `nominal` and `ignore`, or None if they leave nothing of it."""
+        report = Report(row.key, row.time, row.joined, row.values, row.kinds or {}, clears=row.clears)
+        return self._shaper.shape("", report, None, ignored)
+
+    def entity(
+        self,
+        entity_id: str,
+        state: object,
+        time: int | None,
+        attributes: dict[str, Any] | None = None,
+        ignored: list[Ignored] | None = None,
+    ) -> Reading | None:
+        """A row of Home Assistant's history download, named as the entity's live messages are."""
+        key = self._settings.stream or DEFAULT_KEY
+        report = home_assistant.read_entity(key, entity_id, state, attributes or {})
+        report.time = time
+        return self._shaper.shape("", report, None, ignored)
+
+
+def _checked(reading: Reading) -> Reading:
+    check_name(reading.key, "stream key")
+    for name in reading.values:
+        check_name(name, "variable name")
+    return reading

@@ -1,0 +1,100 @@
+"""Home Assistant's `apache_kafka` integration, and the rows of its history download."""
+
+import re
+from typing import Any
+
+from pipeline.decode.message import HOUSEKEEPING, Message, Report, time_field
+from pipeline.decode.times import parse_time
+from pipeline.decode.values import read_value
+from pipeline.records import DEFAULT_KEY, Kind, UnreadableError
+
+_ENTITY_ID = re.compile(r"[a-z0-9_]+\.[a-z0-9_]+")
+_TIMES = ("last_updated", "last_changed")
+
+# The domains whose state describes the home, each with the attributes that do too.
+_MEASURED: dict[str, tuple[str, ...]] = {
+    **dict.fromkeys(("sensor", "binary_sensor", "switch", "light", "fan", "lock", "valve", "siren"), ()),
+    "cover": ("current_position",),
+    "climate": (
+        *("current_temperature", "temperature", "target_temp_low", "target_temp_high"),
+        *("current_humidity", "hvac_action"),
+    ),
+    "water_heater": ("current_temperature", "temperature"),
+    "humidifier": ("current_humidity", "humidity", "action"),
+    "weather": ("temperature", "humidity", "pressure", "wind_speed", "wind_bearing"),
+}
+_HOUSEKEEPING_CLASSES = (
+    *("battery", "battery_charging", "signal_strength", "connectivity", "update"),
+    *("timestamp", "date", "uptime"),
+)
+# A download has no attributes, so names must tell. They count for live messages too, to keep both alike.
+_HOUSEKEEPING_NAME = re.compile(
+    r"[._](battery(_level|_state|_low|_voltage|_percentage)?|linkquality|link_quality|lqi|rssi|ssid|bssid"
+    r"|signal_(strength|level)|wi_?fi_signal(_db)?|uptime|last_(seen|boot|restart)|firmware(_version)?"
+    r"|update_available|(ip|mac)(_address)?|restart_reason)(_\d+)?$|^sensor\.(time|date|date_time)(_utc|_iso)?$"
+)
+_COUNTER_NAME = re.compile(
+    r"[._](energy(_(total|today|daily|monthly|consumed|consumption|import|export|returned|meter))?|kwh"
+    r"|summation_(delivered|received)|total_consumption|(gas|water)_(meter|total))(_\d+)?$"
+)
+_ANGLE_NAME = re.compile(r"[._](wind_(direction|bearing)|azimuth)(_\d+)?$")
+_CLASS_KINDS = {"total_increasing": Kind.COUNTER, "total": Kind.COUNTER, "measurement_angle": Kind.ANGLE}
+
+
+def recognises(message: Message) -> bool:
+    fields = message.document
+    return (
+        isinstance(fields, dict)
+        and "entity_id" in fields
+        and "state" in fields
+        and (isinstance(fields.get("attributes"), dict) or any(name in fields for name in _TIMES))
+        and _ENTITY_ID.fullmatch(str(fields["entity_id"])) is not None
+    )
+
+
+def read(message: Message) -> list[Report]:
+    fields = message.fields
+    entity, attributes = fields.get("entity_id"), fields.get("attributes")
+    if not isinstance(entity, str) or "state" not in fields:
+        raise UnreadableError("a Home Assistant message needs `entity_id` and `state`")
+    key = message.settings.stream or message.topic or DEFAULT_KEY
+    report = read_entity(key, entity, fields["state"], attributes if isinstance(attributes, dict) else {})
+    report.time = time_field(fields, _TIMES[0] if fields.get(_TIMES[0]) else _TIMES[1])
+    return [report]
+
+
+def read_entity(key: str, entity: str, state: object, attributes: dict[str, Any]) -> Report:
+    """An entity's state. Its variable is named by its id, and an attribute's is `id.attribute`."""
+    if not entity:
+        raise UnreadableError("the entity id is empty")
+    report = Report(key, source=entity, prefix=entity)
+    domain = entity.partition(".")[0]
+    if domain == "event":
+        report.add("", attributes.get("event_type"), Kind.EVENT, "an `event` entity is not a measurement")
+    elif domain not in _MEASURED:
+        report.add("", state, left_out=f"a `{domain[:40]}` entity is not a measurement")
+    else:
+        kind = _kind(entity, attributes) if domain == "sensor" else None
+        report.add("", state, kind, _why_left_out(entity, state, attributes))
+        for name in _MEASURED[domain]:
+            if name in attributes:
+                report.add(name, attributes[name], Kind.ANGLE if name == "wind_bearing" else None)
+        if _MEASURED[domain] and report.values[""] is None:
+            report.clears = ""
+    return report
+
+
+def _kind(entity: str, attributes: dict[str, Any]) -> Kind | None:
+    if state_class := attributes.get("state_class"):
+        return _CLASS_KINDS.get(str(state_class))
+    if _ANGLE_NAME.search(entity) or attributes.get("device_class") == "wind_direction":
+        return Kind.ANGLE
+    return Kind.COUNTER if _COUNTER_NAME.search(entity) else None
+
+
+def _why_left_out(entity: str, state: object, attributes: dict[str, Any]) -> str | None:
+    if attributes.get("device_class") in _HOUSEKEEPING_CLASSES or _HOUSEKEEPING_NAME.search(entity):
+        return HOUSEKEEPING
+    if isinstance(read_value(state), str) and parse_time(state) is not None:
+        return "a date, not a measurement"
+    return None

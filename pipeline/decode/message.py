@@ -1,0 +1,95 @@
+"""What a format is given, and what it gives back."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from msgspec import Struct
+
+from pipeline.decode.times import Written, parse_time
+from pipeline.decode.values import read_value
+from pipeline.records import DEFAULT_KEY, Kind, UnreadableError, Value
+from pipeline.settings import Settings
+
+HOUSEKEEPING = "housekeeping"
+
+
+class Message(Struct, gc=False):
+    """A record with its envelopes taken off."""
+
+    topic: str
+    key: str | None
+    # The key's levels, since behind an MQTT bridge it is the MQTT topic.
+    levels: list[str]
+    text: str
+    # The parsed text, if it is a JSON object or array.
+    document: Any
+    timestamp: int | None
+    settings: Settings
+
+    @property
+    def own_key(self) -> str:
+        """The stream of a message whose format names no device."""
+        return self.key or self.settings.stream or DEFAULT_KEY
+
+    @property
+    def fields(self) -> dict[str, Any]:
+        """The document of a format that must be a JSON object."""
+        if not isinstance(self.document, dict):
+            raise UnreadableError("expected a JSON object")
+        return self.document
+
+
+class Report(Struct, gc=False):
+    """What one device said at one time, before the rules make a reading of it."""
+
+    key: str
+    time: Written | None = None
+    joined: bool = True
+    values: dict[str, Value] = {}
+    kinds: dict[str, Kind] = {}
+    # Why some of the values are not modelled, unless a rule includes them.
+    left_out: dict[str, str] = {}
+    clears: str | None = None
+    # What rules match besides the key: an entity id or an MQTT topic, and tags.
+    source: str = ""
+    tags: dict[str, str] = {}
+    # Goes before the variables' names, where many sources share the key.
+    prefix: str = ""
+
+    def add(self, name: str, raw: object, kind: Kind | None = None, left_out: str | None = None) -> None:
+        value = self.values[name] = read_value(raw)
+        if kind is Kind.EVENT or (kind and not isinstance(value, str)):
+            self.kinds[name] = kind
+        if left_out:
+            self.left_out[name] = left_out
+
+
+class Skipped(Exception):
+    """The message is sound, and carries no measurement. The text says what it is."""
+
+
+def leaves(node: Any, path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], Any]]:
+    """Every scalar of a JSON document, with the way to it. Items of an array count from 1."""
+    for name, child in node.items() if isinstance(node, dict) else enumerate(node, 1):
+        if isinstance(child, dict | list):
+            yield from leaves(child, (*path, str(name)))
+        else:
+            yield (*path, str(name)), child
+
+
+def time_field(fields: dict[str, Any], name: str) -> Written | None:
+    """The time in a field that can hold nothing else."""
+    raw = fields.get(name)
+    written = parse_time(raw)
+    if written is None and read_value(raw) is not None:
+        raise UnreadableError(
+            f"`{name}` holds {quoted(raw)}, which is not a time: "
+            "write it like 2026-03-02T07:15:00Z, or as seconds since 1970"
+        )
+    return written
+
+
+def quoted(raw: object) -> str:
+    """A user's text or value, short enough for a reason."""
+    text = repr(raw[:60] if isinstance(raw, str) else raw)
+    return text if len(text) <= 50 else text[:47] + "..."

@@ -1,0 +1,113 @@
+"""What the settings and rules make of one source: its stream, and the fate of each of its variables."""
+
+from collections.abc import Iterable
+from fnmatch import fnmatchcase
+from typing import NamedTuple
+from zoneinfo import ZoneInfo
+
+from pipeline.decode.message import Report, quoted
+from pipeline.limits import NAME_BYTES, VARIABLES_PER_KEY
+from pipeline.records import Kind, UnreadableError
+from pipeline.settings import Settings
+from pipeline.settings.rules import PLACEHOLDER, Rule, compile_pattern
+
+
+class Fate(NamedTuple):
+    """What becomes of one variable."""
+
+    name: str
+    kind: Kind | None
+    # Why the settings leave it out, and whether they keep it when its format would not.
+    ignored: str | None
+    included: bool
+
+
+class Route:
+    def __init__(self, settings: Settings, topic: str, report: Report) -> None:
+        self._settings = settings
+        self._rules: list[tuple[int, Rule]] = []
+        self._fates: dict[str, Fate] = {}
+        stream = name = None
+        for number, rule in enumerate(settings.rule, 1):
+            if (captured := _match(rule, topic, report)) is not None:
+                self._rules.append((number, rule))
+                stream = stream if rule.stream is None else _fill(rule.stream, captured)
+                name = name if rule.name is None else _fill(rule.name, captured)
+        self.key = stream or report.key
+        check_name(self.key, "stream key")
+        self.zone = ZoneInfo(settings.for_key(self.key).timezone)
+        self._own_prefix = report.prefix
+        if name is None and stream and not report.prefix:
+            name = report.key
+        self.prefix = name or report.prefix
+        # A source that shares a stream gives only a part of each instance.
+        self.shared = bool(stream and self.prefix)
+        self.ruled = bool(self._rules)
+
+    def fate(self, field: str) -> Fate:
+        fate = self._fates.get(field)
+        if fate is None:
+            fate = self._decide(field)
+            if len(self._fates) < VARIABLES_PER_KEY:
+                self._fates[field] = fate
+        return fate
+
+    def _decide(self, field: str) -> Fate:
+        own_name = _join(self._own_prefix, field)
+        check_name(own_name, "variable name")
+        renamed = field
+        for _, rule in self._rules:
+            renamed = rule.rename.get(own_name) or rule.rename.get(field) or renamed
+        name = _join(self.prefix, renamed) if field else renamed or self.prefix
+        check_name(name, "variable name")
+        names = {field or name, own_name, name}
+        kind, ignored, included = None, None, False
+        for number, rule in self._rules:
+            if _any_match(rule.ignore, names):
+                ignored, included = f"ignored by rule {number}", False
+            if _any_match(rule.include, names):
+                ignored, included = None, True
+            for pattern, chosen in rule.kinds.items():
+                kind = chosen if _any_match((pattern,), names) else kind
+        if _any_match(self._settings.nominal, names):
+            kind = Kind.NOMINAL
+        if _any_match(self._settings.ignore, names):
+            ignored = "ignored by the `ignore` setting"
+        return Fate(name, kind, ignored, included)
+
+
+def check_name(name: str, what: str) -> None:
+    if not name:
+        raise UnreadableError(f"a {what} is empty")
+    if len(name) > NAME_BYTES // 4 and len(name.encode()) > NAME_BYTES:
+        raise UnreadableError(f"the {what} {quoted(name)} is longer than {NAME_BYTES} bytes")
+
+
+def _join(prefix: str, field: str) -> str:
+    return f"{prefix}.{field}" if prefix and field else prefix or field
+
+
+def _any_match(patterns: Iterable[str], names: set[str]) -> bool:
+    # A column like "Power [W]" is first of all its own name.
+    return any(pattern == name or fnmatchcase(name, pattern) for pattern in patterns for name in names)
+
+
+def _match(rule: Rule, topic: str, report: Report) -> dict[str, str] | None:
+    """What the rule's patterns capture, or None if it is for other sources."""
+    if not rule.tags.keys() <= report.tags.keys():
+        return None
+    captured = {tag: report.tags[tag] for tag in rule.tags}
+    tests = [(rule.topic, [topic]), (rule.match, [report.source or report.key, report.key])]
+    tests += [((pattern,), [report.tags[tag]]) for tag, pattern in rule.tags.items()]
+    for patterns, texts in tests:
+        found = (
+            compile_pattern(pattern).fullmatch(text[:NAME_BYTES]) for text in texts for pattern in patterns
+        )
+        if not (match := next(filter(None, found), None)):
+            return None
+        captured |= match.groupdict()
+    return captured
+
+
+def _fill(template: str, captured: dict[str, str]) -> str:
+    return PLACEHOLDER.sub(lambda placeholder: captured[placeholder[1]], template)

@@ -1,0 +1,79 @@
+"""From a format's report to a reading: rules, kinds, names and the time."""
+
+from typing import NamedTuple
+
+from pipeline.decode.message import Report
+from pipeline.decode.routes import Route
+from pipeline.decode.times import CLOCK_SET_AFTER, EARLIEST, LATEST, settle
+from pipeline.decode.values import as_nominal
+from pipeline.records import Kind, Reading, UnreadableError, Value
+from pipeline.settings import Settings
+
+_MOST_ROUTES = 20_000
+_SWITCH_NUMBERS: dict[Value, Value] = {"on": 1.0, "off": 0.0}
+
+
+class Ignored(NamedTuple):
+    """A variable that was left out, and why."""
+
+    key: str
+    name: str
+    reason: str
+
+
+class Shaper:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._routes: dict[tuple[object, ...], Route] = {}
+
+    def route(self, topic: str, report: Report) -> Route:
+        source = (topic, report.key, report.source, report.prefix, *report.tags.items())
+        route = self._routes.get(source)
+        if route is None:
+            if len(self._routes) >= _MOST_ROUTES:
+                self._routes.clear()
+            route = self._routes[source] = Route(self._settings, topic, report)
+        return route
+
+    def shape(
+        self, topic: str, report: Report, timestamp: int | None, ignored: list[Ignored] | None
+    ) -> Reading | None:
+        """None if nothing is left of the report."""
+        route = self.route(topic, report)
+        values: dict[str, Value] = {}
+        kinds: dict[str, Kind] = {}
+        for field, value in report.values.items():
+            name, kind, reason, included = route.fate(field)
+            if reason := reason or (None if included else report.left_out.get(field)):
+                if ignored is not None:
+                    ignored.append(Ignored(route.key, name, reason))
+                continue
+            if kind is Kind.NOMINAL:
+                value = as_nominal(value)
+            elif kind is None:
+                kind = report.kinds.get(field)
+            elif kind is not Kind.EVENT and isinstance(value, str):
+                value = _SWITCH_NUMBERS.get(value)
+            if kind is not None and kind is not Kind.GAUGE and kind is not Kind.NOMINAL:
+                kinds[name] = kind
+            values[name] = value
+        clears = report.clears
+        if not values and (clears is None or report.values):
+            return None
+        if clears is not None and route.prefix:
+            clears = f"{route.prefix}.{clears}"
+        time = timestamp if report.time is None else settle(report.time, route.zone, timestamp)
+        if time is not None and not CLOCK_SET_AFTER <= time < LATEST:
+            time = _replace_clock(time, timestamp)
+        # Even empty, `kinds` keeps `send` from writing flat JSON, which would meet the rules again.
+        known = kinds if kinds or route.ruled else None
+        return Reading(route.key, time, values, report.joined or route.shared, known, clears)
+
+
+def _replace_clock(time: int, timestamp: int | None) -> int:
+    """The record's timestamp stands in for a clock that was never set, or that is beyond belief."""
+    if timestamp is not None:
+        return timestamp
+    if not EARLIEST <= time < LATEST:
+        raise UnreadableError("the time is outside the years 1000 to 9998")
+    return time

@@ -1,0 +1,126 @@
+"""From a record's bytes to a message: limits, encodings, envelopes and JSON."""
+
+import re
+from typing import Any
+
+import msgspec
+
+from pipeline.decode.formats import connect, schema_registry
+from pipeline.decode.message import Message, Skipped
+from pipeline.limits import MESSAGE_BYTES, MESSAGE_DEPTH
+from pipeline.records import UnreadableError
+from pipeline.settings import Settings
+
+_STRICT = msgspec.json.Decoder()
+# Lets a number too large for a float through, as infinity.
+_LENIENT = msgspec.json.Decoder(float_hook=float)
+# A string is matched so as to be passed over. Its closing quote is optional, which keeps the search linear.
+_STRING_OR_NOT_FINITE = re.compile(r'("(?:[^"\\]++|\\.?)*+"?)|-?(?:NaN|nan|Infinity|inf)\b', re.DOTALL)
+_CONTROL = re.compile(r"[\x00-\x08\x0e-\x1f]")
+_TOO_DEEP = f"the message is nested more than {MESSAGE_DEPTH} levels deep"
+
+
+def unwrap(
+    topic: str, key: bytes | None, payload: bytes | None, timestamp: int | None, settings: Settings
+) -> Message:
+    if payload is None:
+        raise Skipped("a tombstone")
+    if len(payload) > MESSAGE_BYTES:
+        raise UnreadableError(f"the message has {len(payload):,} bytes, and the limit is {MESSAGE_BYTES:,}")
+    name = read_key(key)
+    text = _text(payload, "message")
+    document = _document(text)
+    if connect.recognises(document):
+        inner = connect.content(document)
+        if inner is None:
+            raise Skipped("a tombstone")
+        text = _text(inner, "message")
+        document = _document(text)
+    if not text:
+        raise Skipped("an empty message")
+    return Message(topic, name, name.split("/") if name else [], text, document, timestamp, settings)
+
+
+def read_key(key: bytes | None) -> str | None:
+    """A Kafka key as text. Connect may have wrapped it, or written it as a JSON string."""
+    if not key:
+        return None
+    if len(key) in (4, 8) and key[0] == 0 and key[5:6] != b'"':
+        return str(int.from_bytes(key))  # Java's integer serialisers
+    text = _text(key, "key")
+    if text.startswith(("{", '"')):
+        try:
+            document = _STRICT.decode(text)
+        except (msgspec.DecodeError, RecursionError):
+            return text
+        if connect.recognises(document):
+            return _name(document["payload"], text) if _is_named(document) else _inner_key(document)
+        return _name(document, text)
+    return text or None
+
+
+def _is_named(envelope: dict[str, Any]) -> bool:
+    return isinstance(envelope["payload"], dict)
+
+
+def _inner_key(envelope: dict[str, Any]) -> str | None:
+    return _text(connect.content(envelope) or b"", "key") or None
+
+
+def _name(document: Any, text: str) -> str | None:
+    """A JSON key's text: a string's own, or a struct's values in order."""
+    if isinstance(document, str):
+        return document or None
+    if all(isinstance(part, str | int) for part in document.values()):
+        return "/".join(map(str, document.values())) or None
+    return text
+
+
+def _text(data: bytes, what: str) -> str:
+    if schema_registry.recognises(data):
+        data = schema_registry.content(data, what)
+    if data.startswith(b"\x1f\x8b"):
+        raise UnreadableError(f"the {what} is a gzip file: let the Kafka producer compress, not the sender")
+    try:
+        text = data.decode().removeprefix("\ufeff").rstrip("\x00").strip()
+    except UnicodeDecodeError as error:
+        raise UnreadableError(f"the {what} is not UTF-8 text (byte {error.start})") from None
+    if _CONTROL.search(text):
+        raise UnreadableError(f"the {what} is binary data, not text")
+    return text
+
+
+class Malformed(msgspec.Struct):
+    """Text that starts as JSON and is not. A format that takes any text may still want it."""
+
+    reason: str
+
+
+def _document(text: str) -> Any:
+    if not text.startswith(("{", "[")):
+        return None
+    try:
+        try:
+            document = _STRICT.decode(text)
+        except msgspec.DecodeError:
+            document = _LENIENT.decode(_STRING_OR_NOT_FINITE.sub(lambda found: found[1] or "null", text))
+    except msgspec.DecodeError as error:
+        return Malformed(f"not valid JSON: {str(error).removeprefix('JSON is malformed: ').lower()}")
+    except RecursionError:
+        raise UnreadableError(_TOO_DEEP) from None
+    if text.count("{") + text.count("[") > MESSAGE_DEPTH:
+        _check_depth(document)
+    return document
+
+
+def _check_depth(document: Any) -> None:
+    level = [document]
+    for _ in range(MESSAGE_DEPTH):
+        level = [
+            child
+            for node in level
+            for child in (node.values() if isinstance(node, dict) else node)
+            if isinstance(child, dict | list)
+        ]
+    if level:
+        raise UnreadableError(_TOO_DEEP)
