@@ -1,10 +1,39 @@
 """Settings of the shift test."""
 
-from pipeline.settings.units import Section
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+
+from pipeline.settings.units import Section, milliseconds
 
 
 class ShiftSettings(Section, frozen=True):
     """The `[shifts]` table."""
 
+    # The paper's two groups, as names or patterns. If one is empty, it is all the other variables.
     x: tuple[str, ...] = ()
     y: tuple[str, ...] = ()
+    # The smallest change that alerts, in the variable's standard deviations.
+    min_effect: float = 0.75
+    # How long a window waits for late readings. None is a tenth of the window, and 5m at most.
+    grace: str | None = None
+
+    def __post_init__(self) -> None:
+        if both := sorted(set(self.x) & set(self.y)):
+            raise ValueError(f"{both[0]!r} is in both `x` and `y`")
+        if not 0.01 <= self.min_effect <= 100:
+            raise ValueError("`min_effect` must be between 0.01 and 100 standard deviations")
+        if self.grace is not None:
+            milliseconds(self.grace)
+
+    def groups(self, names: Sequence[str]) -> list[list[bool]]:
+        """Which of `names` are in X and which in Y, or nothing if no group is named."""
+        if not self.x and not self.y:
+            return []
+        x, y = ([_matches(name, group) for name in names] for group in (self.x, self.y))
+        if not self.x:
+            return [[not in_y for in_y in y], y]
+        return [x, [not in_x and (in_y or not self.y) for in_x, in_y in zip(x, y, strict=True)]]
+
+
+def _matches(name: str, patterns: tuple[str, ...]) -> bool:
+    return any(name == pattern or fnmatchcase(name, pattern) for pattern in patterns)

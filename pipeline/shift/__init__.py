@@ -1,0 +1,7 @@
+"""Shift tests: the exact one between two samples, and the calibrated one on a stream's windows."""
+
+from pipeline.shift.history import History, HistoryState
+from pipeline.shift.summary import ClosedWindow
+from pipeline.shift.windows import Windows, WindowsState
+
+__all__ = ["ClosedWindow", "History", "HistoryState", "Windows", "WindowsState"]

@@ -1,0 +1,57 @@
+"""Where windows of time begin and end, and which of them are alike."""
+
+from datetime import timedelta
+from zoneinfo import ZoneInfo
+
+from pipeline.events import moment
+from pipeline.records import DAY, HOUR
+
+_A_MONDAY = 4 * DAY
+_MILLISECOND = timedelta(milliseconds=1)
+
+
+class Calendar:
+    """Tumbling windows that follow the local wall clock, so a day may last 23 or 25 hours."""
+
+    def __init__(self, length: int, timezone: str) -> None:
+        self.length, self._zone = length, ZoneInfo(timezone)
+
+    def bounds(self, time: int) -> tuple[int, int]:
+        """The start and end of the window that holds `time`."""
+        if self.length > HOUR:
+            return self._on_the_wall_clock(time, self.length)
+        # Counting from midnight keeps the hour that autumn repeats apart from its first run.
+        midnight, next_midnight = self._on_the_wall_clock(time, DAY)
+        start = time - (time - midnight) % self.length
+        return start, min(start + self.length, next_midnight)
+
+    def place(self, start: int) -> tuple[int, bool]:
+        """The part of the day in which a window starts, and whether that is on a weekend."""
+        if self.length > DAY:
+            return 0, False
+        day, time_of_day = divmod(self._local(start) - _A_MONDAY, DAY)
+        return time_of_day // max(self.length, HOUR), day % 7 >= 5
+
+    def _on_the_wall_clock(self, time: int, length: int) -> tuple[int, int]:
+        start, end = self._local_bounds(self._local(time), length)
+        # A boundary in a repeated or skipped hour can fall on the wrong side of `time`.
+        while self._utc(end) <= time:
+            start, end = self._local_bounds(end, length)
+        while self._utc(start) > time:
+            start, end = self._local_bounds(start - 1, length)
+        return self._utc(start), self._utc(end)
+
+    @staticmethod
+    def _local_bounds(local: int, length: int) -> tuple[int, int]:
+        if length >= DAY:
+            start = local - (local - _A_MONDAY) % length
+            return start, start + length
+        midnight = local - local % DAY
+        start = local - (local - midnight) % length
+        return start, min(start + length, midnight + DAY)
+
+    def _local(self, time: int) -> int:
+        return time + (moment(time).astimezone(self._zone).utcoffset() or timedelta()) // _MILLISECOND
+
+    def _utc(self, local: int) -> int:
+        return local - (self._zone.utcoffset(moment(local)) or timedelta()) // _MILLISECOND
