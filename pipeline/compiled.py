@@ -19,9 +19,9 @@ def _digest(package: Path) -> bytes:
     return hashlib.sha256(b"".join(source for source in sources if b"pipeline.compiled" in source)).digest()
 
 
-def _compile(function: F, inline: str) -> F:
+def _compile(function: F, inline: str, **options: bool) -> F:
     # No fastmath: results must not depend on the processor's choice of instructions.
-    dispatcher = numba.njit(error_model="numpy", inline=inline, no_cfunc_wrapper=True)(function)
+    dispatcher = numba.njit(error_model="numpy", inline=inline, no_cfunc_wrapper=True, **options)(function)
     if not numba.config.DISABLE_JIT:
         dispatcher.enable_caching()
         # Numba checks only a kernel's own file, and would keep stale copies of the kernels it calls.
@@ -38,3 +38,8 @@ def kernel(function: F) -> F:
 def inlined(function: F) -> F:
     """A kernel that is copied into its callers, which saves passing its arrays but compiles slower."""
     return _compile(function, "always")
+
+
+def borrowing(function: F) -> F:
+    """A kernel that neither makes nor returns arrays, and so need not count references to those it is given."""
+    return _compile(function, "never", _nrt=False)
