@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+import numpy as np
 from msgspec import Struct
 
 from pipeline.compiled import kernel
