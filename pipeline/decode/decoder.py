@@ -6,9 +6,9 @@ from msgspec import Struct
 
 from pipeline.decode import envelope
 from pipeline.decode.formats import home_assistant
-from pipeline.decode.message import Report, Skipped
-from pipeline.decode.recognise import read_reports
-from pipeline.decode.routes import check_name
+from pipeline.decode.message import Report, Skipped, check_name
+from pipeline.decode.quick import QuickPath
+from pipeline.decode.recognise import FORMATS, recognise
 from pipeline.decode.shaper import Ignored, Shaper
 from pipeline.decode.times import LATEST
 from pipeline.decode.unwrap import unwrap
@@ -33,6 +33,7 @@ class Decoder:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._shaper = Shaper(settings)
+        self._quickly = QuickPath(settings).decode
         # False when `shape` would change nothing, so that a table's reader may leave it out.
         self.reshapes = bool(settings.rule or settings.nominal or settings.ignore)
 
@@ -40,7 +41,10 @@ class Decoder:
         self, topic: str, key: bytes | None, payload: bytes | None, timestamp: int | None
     ) -> list[Reading]:
         """The readings in a record, none if it is skipped. Raises UnreadableError."""
-        return self.explain(topic, key, payload, timestamp).readings
+        return (
+            self._quickly(topic, key, payload, timestamp)
+            or self.explain(topic, key, payload, timestamp).readings
+        )
 
     def explain(
         self, topic: str, key: bytes | None, payload: bytes | None, timestamp: int | None
@@ -53,8 +57,8 @@ class Decoder:
             message = unwrap(topic, key, payload, timestamp, self._settings)
             if envelope.recognises(message.document):
                 return Explanation([_checked(envelope.unseal(message.text))], "redwatch")
-            result.format, reports = read_reports(message)
-            for report in reports:
+            result.format = self._settings.format or recognise(message)
+            for report in FORMATS[result.format].read(message):
                 if reading := self._shaper.shape(topic, report, timestamp, result.ignored):
                     result.readings.append(reading)
         except Skipped as skipped:

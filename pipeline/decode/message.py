@@ -7,10 +7,17 @@ from msgspec import Struct
 
 from pipeline.decode.times import Written, parse_time
 from pipeline.decode.values import read_value
+from pipeline.limits import NAME_BYTES
 from pipeline.records import DEFAULT_KEY, Kind, UnreadableError, Value
 from pipeline.settings import Settings
 
 HOUSEKEEPING = "housekeeping"
+
+
+class Malformed(Struct):
+    """Stands for the document of text that starts as JSON and is not."""
+
+    reason: str
 
 
 class Message(Struct, gc=False):
@@ -21,7 +28,7 @@ class Message(Struct, gc=False):
     # The key's levels, since behind an MQTT bridge it is the MQTT topic.
     levels: list[str]
     text: str
-    # The parsed text, if it is a JSON object or array.
+    # The parsed text, if it starts as a JSON object or array, and otherwise None.
     document: Any
     timestamp: int | None
     settings: Settings
@@ -32,10 +39,18 @@ class Message(Struct, gc=False):
         return self.key or self.settings.stream or DEFAULT_KEY
 
     @property
+    def bare(self) -> str:
+        """The text of a message that is a single value, which may be a JSON string."""
+        quoted = len(self.text) > 1 and self.text[0] == self.text[-1] == '"'
+        return self.text[1:-1] if quoted else self.text
+
+    @property
     def fields(self) -> dict[str, Any]:
         """The document of a format that must be a JSON object."""
+        if isinstance(self.document, Malformed):
+            raise UnreadableError(self.document.reason)
         if not isinstance(self.document, dict):
-            raise UnreadableError("expected a JSON object")
+            raise UnreadableError(f"expected a JSON object, and got {quoted(self.text)}")
         return self.document
 
 
@@ -68,13 +83,29 @@ class Skipped(Exception):
     """The message is sound, and carries no measurement. The text says what it is."""
 
 
-def leaves(node: Any, path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], Any]]:
-    """Every scalar of a JSON document, with the way to it. Items of an array count from 1."""
+def leaves(node: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Every scalar of a JSON document, under its dotted name. Items of an array count from 1."""
+    if prefix:
+        check_name(prefix, "variable name")
     for name, child in node.items() if isinstance(node, dict) else enumerate(node, 1):
         if isinstance(child, dict | list):
-            yield from leaves(child, (*path, str(name)))
+            yield from leaves(child, f"{prefix}{name}.")
         else:
-            yield (*path, str(name)), child
+            yield f"{prefix}{name}", child
+
+
+def check_name(name: str, what: str) -> None:
+    if not name:
+        raise UnreadableError(f"a {what} is empty")
+    if len(name) > NAME_BYTES // 4 and len(name.encode()) > NAME_BYTES:
+        raise UnreadableError(f"the {what} {quoted(name)} is longer than {NAME_BYTES} bytes")
+
+
+def availability(device: str, source: str, word: object) -> list[Report]:
+    """A device's last will makes all its variables missing. Its return says nothing about them."""
+    if str(word).lower() not in ("offline", "false"):
+        raise Skipped("a device came online")
+    return [Report(device, source=source, clears="")]
 
 
 def time_field(fields: dict[str, Any], name: str) -> Written | None:

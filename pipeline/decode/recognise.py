@@ -1,17 +1,48 @@
 """Which format a message is in."""
 
-from pipeline.decode.formats import flat, home_assistant
-from pipeline.decode.message import Message, Report, quoted
-from pipeline.decode.unwrap import Malformed
+from types import ModuleType
+
+from pipeline.decode.formats import (
+    esphome,
+    flat,
+    home_assistant,
+    mqtt,
+    rtl_433,
+    senml,
+    shelly,
+    tasmota,
+    telegraf,
+    zigbee2mqtt,
+)
+from pipeline.decode.message import Malformed, Message, quoted
 from pipeline.records import UnreadableError
 
-FORMATS = {"home-assistant": home_assistant, "json": flat}
+# In the order they are tried: a payload that names its producer beats a key that does.
+FORMATS: dict[str, ModuleType] = {
+    "home-assistant": home_assistant,
+    "telegraf": telegraf,
+    "senml": senml,
+    "zigbee2mqtt": zigbee2mqtt,
+    "tasmota": tasmota,
+    "shelly": shelly,
+    "rtl_433": rtl_433,
+    "esphome": esphome,
+    "mqtt": mqtt,
+    "json": flat,
+}
+# An object without nesting and without these fields is plain JSON, unless its key says otherwise.
+TELLING_FIELDS = frozenset({"entity_id", "model", "src", "schema"})
 
 
-def read_reports(message: Message) -> tuple[str, list[Report]]:
-    if isinstance(message.document, Malformed):
-        raise UnreadableError(message.document.reason)
+def recognise(message: Message) -> str:
+    if mqtt.is_chatter(message):
+        return "mqtt"
     for name, module in FORMATS.items():
         if module.recognises(message):
-            return name, module.read(message)
-    raise UnreadableError(f"{quoted(message.text)} is in no known format")
+            return name
+    if isinstance(message.document, Malformed):
+        raise UnreadableError(message.document.reason)
+    raise UnreadableError(
+        f'{quoted(message.text)} is in no known format: send JSON like {{"temperature": 21.5}}, '
+        "line protocol, or a bare value with its MQTT topic as the key"
+    )

@@ -5,9 +5,9 @@ from fnmatch import fnmatchcase
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
-from pipeline.decode.message import Report, quoted
+from pipeline.decode.message import Report, check_name
 from pipeline.limits import NAME_BYTES, VARIABLES_PER_KEY
-from pipeline.records import Kind, UnreadableError
+from pipeline.records import Kind
 from pipeline.settings import Settings
 from pipeline.settings.rules import PLACEHOLDER, Rule, compile_pattern
 
@@ -74,13 +74,6 @@ class Route:
         if _any_match(self._settings.ignore, names):
             ignored = "ignored by the `ignore` setting"
         return Fate(name, kind, ignored, included)
-
-
-def check_name(name: str, what: str) -> None:
-    if not name:
-        raise UnreadableError(f"a {what} is empty")
-    if len(name) > NAME_BYTES // 4 and len(name.encode()) > NAME_BYTES:
-        raise UnreadableError(f"the {what} {quoted(name)} is longer than {NAME_BYTES} bytes")
 
 
 def _join(prefix: str, field: str) -> str:

@@ -9,7 +9,9 @@ from pipeline.decode.values import as_nominal
 from pipeline.records import Kind, Reading, UnreadableError, Value
 from pipeline.settings import Settings
 
+# Bounds on the cache, whatever is sent.
 _MOST_ROUTES = 20_000
+_LONGEST_SOURCE = 1000
 _SWITCH_NUMBERS: dict[Value, Value] = {"on": 1.0, "off": 0.0}
 
 
@@ -26,20 +28,22 @@ class Shaper:
         self._settings = settings
         self._routes: dict[tuple[object, ...], Route] = {}
 
-    def route(self, topic: str, report: Report) -> Route:
+    def _route(self, topic: str, report: Report) -> Route:
         source = (topic, report.key, report.source, report.prefix, *report.tags.items())
         route = self._routes.get(source)
         if route is None:
             if len(self._routes) >= _MOST_ROUTES:
                 self._routes.clear()
-            route = self._routes[source] = Route(self._settings, topic, report)
+            route = Route(self._settings, topic, report)
+            if len(str(source)) < _LONGEST_SOURCE:
+                self._routes[source] = route
         return route
 
     def shape(
         self, topic: str, report: Report, timestamp: int | None, ignored: list[Ignored] | None
     ) -> Reading | None:
         """None if nothing is left of the report."""
-        route = self.route(topic, report)
+        route = self._route(topic, report)
         values: dict[str, Value] = {}
         kinds: dict[str, Kind] = {}
         for field, value in report.values.items():

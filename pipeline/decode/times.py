@@ -18,14 +18,15 @@ _TIME_NAMES = (
     *("lastupdated", "lastchanged", "createdat", "updatedat", "date", "dt", "t"),
 )
 
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_MILLISECOND = timedelta(milliseconds=1)
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+MILLISECOND = timedelta(milliseconds=1)
 # A device that has not set its clock counts from 1970, give or take its zone.
 CLOCK_SET_AFTER = 365 * DAY
 # A year short of the last date that can be printed, which leaves room for the end of a window.
-LATEST = (datetime(9999, 1, 1, tzinfo=UTC) - _EPOCH) // _MILLISECOND
-EARLIEST = (datetime(1000, 1, 1, tzinfo=UTC) - _EPOCH) // _MILLISECOND
+LATEST = (datetime(9999, 1, 1, tzinfo=UTC) - EPOCH) // MILLISECOND
+EARLIEST = (datetime(1000, 1, 1, tzinfo=UTC) - EPOCH) // MILLISECOND
 
+_LONGEST_TIME = 80
 _COUNT = re.compile(r"[0-9]{1,20}(\.[0-9]*)?")
 _YEAR_FIRST = re.compile(r"([0-9]{4})[-/.]([0-9]{1,2})[-/.]([0-9]{1,2})(?:[T ,_]+([0-9]{1,2})(:.*))?")
 _ZONE_NAME = re.compile(r" ?(?:UTC|GMT|z)$|\[[\w/+-]+\]$")
@@ -51,17 +52,15 @@ def from_epoch(count: float) -> int:
     """A count of seconds, milliseconds, microseconds or nanoseconds since 1970, told apart by size."""
     if count < 1e11:
         return round(count * 1000)
-    if count < 1e14:
-        return round(count)
-    return int(count) // (1000 if count < 1e17 else 1_000_000)
+    return round(count / (1.0 if count < 1e14 else 1e3 if count < 1e17 else 1e6))
 
 
 def parse_time(raw: object) -> Written | None:
     """The time that a JSON value or a cell spells, if it spells one. Any number does."""
     if isinstance(raw, str):
-        return _parse_text(raw.strip()) if len(raw) < 80 else None
+        return _parse_text(raw.strip())
     if isinstance(raw, int | float) and not isinstance(raw, bool) and abs(raw) < 1e22:
-        return from_epoch(raw)
+        return from_epoch(float(raw))
     return None
 
 
@@ -70,8 +69,8 @@ def _parse_text(text: str) -> Written | None:
         if count := _COUNT.fullmatch(text):
             if len(text) == 14 and text.startswith("20") and not count[1]:
                 return datetime.fromisoformat(f"{text[:8]}T{text[8:]}")
-            return from_epoch(float(text) if count[1] else int(text))
-        moment = parsedate_to_datetime(text) if _MAIL_DATE.match(text) else _parse_iso(text)
+            return from_epoch(float(text))
+        moment = parsedate_to_datetime(text[:_LONGEST_TIME]) if _MAIL_DATE.match(text) else _parse_iso(text)
     except (ValueError, OverflowError):
         return None
     return moment if moment.tzinfo is None else since_epoch(moment)
@@ -81,6 +80,8 @@ def _parse_iso(text: str) -> datetime:
     try:
         return datetime.fromisoformat(text)
     except ValueError:
+        if len(text) > _LONGEST_TIME:
+            raise
         text = _ZONE_NAME.sub(lambda name: "" if name[0][0] == "[" else "Z", text)
         if not (parts := _YEAR_FIRST.fullmatch(text)):
             raise
@@ -91,7 +92,7 @@ def _parse_iso(text: str) -> datetime:
 
 def since_epoch(moment: datetime) -> int:
     """An aware time in whole milliseconds."""
-    return (moment - _EPOCH) // _MILLISECOND
+    return (moment - EPOCH) // MILLISECOND
 
 
 def settle(written: Written, zone: tzinfo, near: int | None = None) -> int:

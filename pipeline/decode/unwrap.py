@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 
 from pipeline.decode.formats import connect, schema_registry
-from pipeline.decode.message import Message, Skipped
+from pipeline.decode.message import Malformed, Message, Skipped
 from pipeline.limits import MESSAGE_BYTES, MESSAGE_DEPTH
 from pipeline.records import UnreadableError
 from pipeline.settings import Settings
@@ -16,7 +16,8 @@ _STRICT = msgspec.json.Decoder()
 _LENIENT = msgspec.json.Decoder(float_hook=float)
 # A string is matched so as to be passed over. Its closing quote is optional, which keeps the search linear.
 _STRING_OR_NOT_FINITE = re.compile(r'("(?:[^"\\]++|\\.?)*+"?)|-?(?:NaN|nan|Infinity|inf)\b', re.DOTALL)
-_CONTROL = re.compile(r"[\x00-\x08\x0e-\x1f]")
+# Escape is let through, because logs are coloured with it.
+_CONTROL = re.compile(r"[\x00-\x08\x0e-\x1a\x1c-\x1f]")
 _TOO_DEEP = f"the message is nested more than {MESSAGE_DEPTH} levels deep"
 
 
@@ -53,18 +54,12 @@ def read_key(key: bytes | None) -> str | None:
             document = _STRICT.decode(text)
         except (msgspec.DecodeError, RecursionError):
             return text
-        if connect.recognises(document):
-            return _name(document["payload"], text) if _is_named(document) else _inner_key(document)
-        return _name(document, text)
+        if not connect.recognises(document):
+            return _name(document, text)
+        if isinstance(document["payload"], dict):
+            return _name(document["payload"], text)
+        text = _text(connect.content(document) or b"", "key")
     return text or None
-
-
-def _is_named(envelope: dict[str, Any]) -> bool:
-    return isinstance(envelope["payload"], dict)
-
-
-def _inner_key(envelope: dict[str, Any]) -> str | None:
-    return _text(connect.content(envelope) or b"", "key") or None
 
 
 def _name(document: Any, text: str) -> str | None:
@@ -88,12 +83,6 @@ def _text(data: bytes, what: str) -> str:
     if _CONTROL.search(text):
         raise UnreadableError(f"the {what} is binary data, not text")
     return text
-
-
-class Malformed(msgspec.Struct):
-    """Text that starts as JSON and is not. A format that takes any text may still want it."""
-
-    reason: str
 
 
 def _document(text: str) -> Any:

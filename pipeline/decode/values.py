@@ -61,3 +61,10 @@ def as_nominal(value: Value) -> str | None:
     if isinstance(value, float):
         return str(int(value)) if value.is_integer() and abs(value) < 1e21 else repr(value)
     return value
+
+
+def as_label(raw: object) -> str:
+    """A JSON scalar as part of a name. Text stays as it is written, so that "007" is not "7"."""
+    if isinstance(raw, str) or (isinstance(raw, int) and not isinstance(raw, bool)):
+        return str(raw).strip()
+    return as_nominal(read_value(raw)) or ""

@@ -4,7 +4,7 @@ from typing import Any
 
 from pipeline.decode import times
 from pipeline.decode.message import Message, Report, leaves, time_field
-from pipeline.decode.values import as_nominal, read_value
+from pipeline.decode.values import as_label
 from pipeline.records import UnreadableError
 
 
@@ -16,7 +16,7 @@ def read(message: Message) -> list[Report]:
     rows = message.document if isinstance(message.document, list) else [message.fields]
     if not all(isinstance(row, dict) for row in rows):
         raise UnreadableError('an array must hold JSON objects, like [{"temperature": 21.5}]')
-    return [_read_row(message, {".".join(path): raw for path, raw in leaves(row)}) for row in rows]
+    return [_read_row(message, dict(leaves(row))) for row in rows]
 
 
 def _read_row(message: Message, fields: dict[str, Any]) -> Report:
@@ -26,10 +26,10 @@ def _read_row(message: Message, fields: dict[str, Any]) -> Report:
         report.time = time_field(fields, time)
         del fields[time]
     if (key := key_field(fields, settings.key, message.key)) is not None:
-        report.key = _label(fields.pop(key)) or report.key
+        report.key = as_label(fields.pop(key)) or report.key
     if settings.value in fields and settings.variable and all(name in fields for name in settings.variable):
         report.joined = True
-        fields = {"_".join(_label(fields[name]) for name in settings.variable): fields[settings.value]}
+        fields = {"_".join(as_label(fields[name]) for name in settings.variable): fields[settings.value]}
     for name, raw in fields.items():
         report.add(name, raw)
     return report
@@ -64,7 +64,3 @@ def find_time(fields: dict[str, Any], chosen: str | None) -> str | None:
         if certain or name == chosen:
             return name
     return None
-
-
-def _label(raw: object) -> str:
-    return raw.strip() if isinstance(raw, str) else as_nominal(read_value(raw)) or ""

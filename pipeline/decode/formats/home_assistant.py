@@ -3,9 +3,8 @@
 import re
 from typing import Any
 
-from pipeline.decode.message import HOUSEKEEPING, Message, Report, time_field
-from pipeline.decode.times import parse_time
-from pipeline.decode.values import read_value
+from pipeline.decode import entities
+from pipeline.decode.message import HOUSEKEEPING, Message, Report, check_name, time_field
 from pipeline.records import DEFAULT_KEY, Kind, UnreadableError
 
 _ENTITY_ID = re.compile(r"[a-z0-9_]+\.[a-z0-9_]+")
@@ -27,17 +26,6 @@ _HOUSEKEEPING_CLASSES = (
     *("battery", "battery_charging", "signal_strength", "connectivity", "update"),
     *("timestamp", "date", "uptime"),
 )
-# A download has no attributes, so names must tell. They count for live messages too, to keep both alike.
-_HOUSEKEEPING_NAME = re.compile(
-    r"[._](battery(_level|_state|_low|_voltage|_percentage)?|linkquality|link_quality|lqi|rssi|ssid|bssid"
-    r"|signal_(strength|level)|wi_?fi_signal(_db)?|uptime|last_(seen|boot|restart)|firmware(_version)?"
-    r"|update_available|(ip|mac)(_address)?|restart_reason)(_\d+)?$|^sensor\.(time|date|date_time)(_utc|_iso)?$"
-)
-_COUNTER_NAME = re.compile(
-    r"[._](energy(_(total|today|daily|monthly|consumed|consumption|import|export|returned|meter))?|kwh"
-    r"|summation_(delivered|received)|total_consumption|(gas|water)_(meter|total))(_\d+)?$"
-)
-_ANGLE_NAME = re.compile(r"[._](wind_(direction|bearing)|azimuth)(_\d+)?$")
 _CLASS_KINDS = {"total_increasing": Kind.COUNTER, "total": Kind.COUNTER, "measurement_angle": Kind.ANGLE}
 
 
@@ -59,20 +47,21 @@ def read(message: Message) -> list[Report]:
         raise UnreadableError("a Home Assistant message needs `entity_id` and `state`")
     key = message.settings.stream or message.topic or DEFAULT_KEY
     report = read_entity(key, entity, fields["state"], attributes if isinstance(attributes, dict) else {})
-    report.time = time_field(fields, _TIMES[0] if fields.get(_TIMES[0]) else _TIMES[1])
+    name = _TIMES[0] if fields.get(_TIMES[0]) else _TIMES[1]
+    # Old versions put a second pair of quotes around times.
+    report.time = time_field({name: str(fields.get(name) or "").strip('"')}, name)
     return [report]
 
 
 def read_entity(key: str, entity: str, state: object, attributes: dict[str, Any]) -> Report:
     """An entity's state. Its variable is named by its id, and an attribute's is `id.attribute`."""
-    if not entity:
-        raise UnreadableError("the entity id is empty")
+    check_name(entity, "variable name")
     report = Report(key, source=entity, prefix=entity)
     domain = entity.partition(".")[0]
     if domain == "event":
-        report.add("", attributes.get("event_type"), Kind.EVENT, "an `event` entity is not a measurement")
+        report.add("", attributes.get("event_type"), Kind.EVENT, "`event` entities are not measurements")
     elif domain not in _MEASURED:
-        report.add("", state, left_out=f"a `{domain[:40]}` entity is not a measurement")
+        report.add("", state, left_out=f"`{domain}` entities are not measurements")
     else:
         kind = _kind(entity, attributes) if domain == "sensor" else None
         report.add("", state, kind, _why_left_out(entity, state, attributes))
@@ -87,14 +76,10 @@ def read_entity(key: str, entity: str, state: object, attributes: dict[str, Any]
 def _kind(entity: str, attributes: dict[str, Any]) -> Kind | None:
     if state_class := attributes.get("state_class"):
         return _CLASS_KINDS.get(str(state_class))
-    if _ANGLE_NAME.search(entity) or attributes.get("device_class") == "wind_direction":
-        return Kind.ANGLE
-    return Kind.COUNTER if _COUNTER_NAME.search(entity) else None
+    return Kind.ANGLE if attributes.get("device_class") == "wind_direction" else entities.kind(entity)
 
 
 def _why_left_out(entity: str, state: object, attributes: dict[str, Any]) -> str | None:
-    if attributes.get("device_class") in _HOUSEKEEPING_CLASSES or _HOUSEKEEPING_NAME.search(entity):
+    if attributes.get("device_class") in _HOUSEKEEPING_CLASSES:
         return HOUSEKEEPING
-    if isinstance(read_value(state), str) and parse_time(state) is not None:
-        return "a date, not a measurement"
-    return None
+    return entities.why_left_out(entity, state)

@@ -1,0 +1,44 @@
+"""What an entity's id tells, for ESPHome and for Home Assistant's download, which give nothing else."""
+
+import re
+from functools import lru_cache
+
+from pipeline.decode.message import HOUSEKEEPING
+from pipeline.decode.times import is_count, parse_time
+from pipeline.records import Kind
+
+_HOUSEKEEPING = re.compile(
+    r"[._](battery(_level|_state|_low|_voltage|_percentage)?|linkquality|link_quality|lqi|rssi|b?ssid"
+    r"|signal_(strength|level)|wi_?fi_signal\w*|uptime(_sensor)?|last_(seen|boot|restart)"
+    r"|firmware|version|update_available|(ip|mac)(_address)?|(restart|reset)_reason"
+    r"|heap_free|free_heap|loop_time)(_\d+)?$|^sensor\.(time|date|date_time)(_utc|_iso)?$"
+)
+# A presence radar's "move energy" and "still energy" are percentages.
+_COUNTER = re.compile(
+    r"(?<!move)(?<!moving)(?<!still)[._]"
+    r"(energy(_(total|today|daily|monthly|consumed|consumption|import|export|returned|meter))?|kwh"
+    r"|summation_(delivered|received)|total_(consumption|pulses)|(gas|water)_(meter|total))(_\d+)?$"
+)
+_ANGLE = re.compile(r"[._](wind_(direction|bearing)|azimuth)(_\d+)?$")
+
+
+@lru_cache(maxsize=4096)
+def kind(entity: str) -> Kind | None:
+    """
+    >>> [kind(entity) for entity in ("sensor.dryer_energy", "sensor.energy_price")]
+    [<Kind.COUNTER: 'counter'>, None]
+    """
+    return Kind.COUNTER if _COUNTER.search(entity) else Kind.ANGLE if _ANGLE.search(entity) else None
+
+
+@lru_cache(maxsize=4096)
+def _is_housekeeping(entity: str) -> bool:
+    return _HOUSEKEEPING.search(entity) is not None
+
+
+def why_left_out(entity: str, state: object) -> str | None:
+    if _is_housekeeping(entity):
+        return HOUSEKEEPING
+    if not is_count(state) and parse_time(state) is not None:
+        return "a date, not a measurement"
+    return None

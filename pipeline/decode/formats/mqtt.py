@@ -1,0 +1,42 @@
+"""Any other MQTT topic with a bare value: `<stream>/<variable>`. Also the chatter around devices."""
+
+import re
+
+from pipeline.decode.message import Message, Report, Skipped, availability, quoted
+from pipeline.records import DEFAULT_KEY, UnreadableError
+
+_WORD = re.compile(r"[\w.+/-]{1,40}")
+_AVAILABILITY = ("status", "availability", "state", "lwt")
+_COMMANDS = ("set", "get", "cmd", "command")
+
+
+def recognises(message: Message) -> bool:
+    bare = message.document is None and len(message.levels) > 1
+    return bare and (message.levels[-1] in _COMMANDS or _WORD.fullmatch(message.bare) is not None)
+
+
+def is_chatter(message: Message) -> bool:
+    """Discovery and the broker's statistics, which a bridge of all topics carries too."""
+    levels = message.levels
+    if len(levels) < 2:
+        return False
+    discovery = levels[0] == "homeassistant" and (levels[-1] == "config" or levels[1:] == ["status"])
+    return discovery or levels[0] == "$SYS" or levels[:2] == ["tasmota", "discovery"]
+
+
+def read(message: Message) -> list[Report]:
+    if is_chatter(message):
+        raise Skipped("MQTT discovery or broker statistics")
+    if message.document is not None or not message.levels:
+        raise UnreadableError(
+            f"expected a bare value with an MQTT topic as its key, and got {quoted(message.text)}"
+        )
+    *folders, name = message.levels
+    stream, topic = "/".join(folders) or message.settings.stream or DEFAULT_KEY, message.own_key
+    if name in _COMMANDS:
+        raise Skipped("a command to a device")
+    if name.lower() in _AVAILABILITY and message.bare.lower() in ("online", "offline"):
+        return availability(stream, topic, message.bare)
+    report = Report(stream, source=topic)
+    report.add(name, message.bare)
+    return [report]

@@ -1,0 +1,57 @@
+"""rtl_433's JSON events. A sensor is known by `model`, `channel` and `id`."""
+
+import re
+
+from pipeline.decode.message import HOUSEKEEPING, Message, Report, Skipped, leaves
+from pipeline.decode.times import parse_time
+from pipeline.decode.values import as_label
+from pipeline.records import Kind, UnreadableError
+
+_IDENTITY = ("model", "channel", "id")
+# Any flat message may have a `model` and an `id`, so it takes one of rtl_433's own names as well.
+_OWN_NAME = re.compile(
+    r"battery_(ok|mV|V)|(temperature|setpoint)(_\d)?_[CF]|rain_(mm|in)|wind_dir_deg"
+    r"|wind_(avg|max)_(m_s|km_h|mi_h)|pressure_(hPa|kPa|PSI)"
+)
+_OWN_TIME = re.compile(r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d(\.\d+)?|\d{10}(\.\d+)?")
+_HOUSEKEEPING = re.compile(
+    r"(sub)?type|mic|(new_?)?battery\w*|supercap_V|protocol|description|mod|freq\d?|rssi|snr|noise|tag"
+    r"|seq(uence(_num)?)?|(message|msg)_type|flags|status|test|startup|radio_clock|firmware|exception"
+    r"|raw(_\w+)?|data|codes?(\..*)?|rows\..*|num_rows|counter|repeat|transmit|heartbeat|\w+_id|sid|unknown\w*"
+)
+_COUNTER = re.compile(r"rain\d?_(mm|in)|strike_count|energy_kWh|[Cc]onsumption(_data)?|volume_(gal|m3)")
+
+
+def recognises(message: Message) -> bool:
+    if "rtl_433" in message.levels[:-1]:
+        return True
+    fields = message.document
+    if not isinstance(fields, dict) or not isinstance(fields.get("model"), str):
+        return False
+    named = "id" in fields or "channel" in fields
+    if fields.get("mic") in ("CRC", "CHECKSUM", "PARITY", "DIGEST"):
+        return True
+    if any(map(_OWN_NAME.fullmatch, fields)):
+        return named or (message.key is None and "time" in fields)
+    return named and message.key is None and _OWN_TIME.fullmatch(str(fields.get("time"))) is not None
+
+
+def read(message: Message) -> list[Report]:
+    from_mqtt = "rtl_433" in message.levels[:-1]
+    if from_mqtt and message.document is None:
+        raise Skipped("one field of an rtl_433 message: redwatch reads the `events` topic")
+    fields = dict(leaves(message.fields))
+    if not fields.get("model"):
+        if from_mqtt and message.levels[-1] != "events":
+            raise Skipped("the receiver's own state")
+        raise UnreadableError('an rtl_433 message needs a `model`: in Telegraf, set tag_keys = ["model"]')
+    tags = {name: label for name in _IDENTITY if (label := as_label(fields.pop(name, None)))}
+    # A recording's time is "@0.26s", which the record's timestamp replaces.
+    report = Report("/".join(tags.values()), parse_time(fields.pop("time", None)), tags=tags)
+    tyre = "a tyre sensor, most likely of a passing car" if fields.get("type") == "TPMS" else None
+    for name, raw in fields.items():
+        kind = Kind.COUNTER if _COUNTER.fullmatch(name) else None
+        kind = Kind.ANGLE if name == "wind_dir_deg" else Kind.EVENT if name in ("button", "cmd") else kind
+        if name != "button" or raw:
+            report.add(name, raw, kind, HOUSEKEEPING if _HOUSEKEEPING.fullmatch(name) else tyre)
+    return [report]

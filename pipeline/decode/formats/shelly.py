@@ -1,0 +1,87 @@
+"""Shelly Gen2 and later: RPC notifications, `<prefix>/status/<component>` and `<prefix>/online`."""
+
+import re
+from typing import Any
+
+from pipeline.decode.message import HOUSEKEEPING, Message, Report, Skipped, availability, leaves, time_field
+from pipeline.records import Kind, UnreadableError
+
+_METHODS = ("NotifyStatus", "NotifyFullStatus", "NotifyEvent")
+_COMPONENT = re.compile(r"[a-z][a-z0-9]*:\d+")
+# Telegraf flattens names with "_", where redwatch does with ".".
+_HOUSEKEEPING = re.compile(
+    r"[^:]*|(devicepower|script|bthomedevice):.*|.*[._](id|source|tF|minute_ts|last_direction|pos_control"
+    r"|(timer|move)_\w+|last_update\w*|(by_minute|xby_minute|errors|flags|user_calibrated_phase)([._]\d+)?"
+    r"|(transition|calibration)[._].*)"
+)
+_COUNTER = re.compile(r".*(aenergy[._]total|counts[._]x?total|_act(_ret)?_energy|[._]total_act(_ret)?)")
+# Null in place of one of these takes away the variables inside it.
+_OBJECT = re.compile(r"[^.]+:\d+(\.(temperature|(ret_)?aenergy|counts))?")
+
+
+def recognises(message: Message) -> bool:
+    fields, levels = message.document, message.levels
+    if isinstance(fields, dict) and isinstance(fields.get("src"), str):
+        if fields.get("method") in _METHODS and isinstance(fields.get("params"), dict):
+            return True
+        if fields["src"].startswith("shelly") and fields.keys() & {"result", "error"}:
+            return True
+    if len(levels) < 2:
+        return False
+    if levels[-1] == "online":
+        return message.text in ("true", "false")
+    if levels[-2] == "status" and len(levels) > 2 and _COMPONENT.fullmatch(levels[-1]):
+        return True
+    own_prefix = levels[0].startswith("shelly") and "-" in levels[0]
+    return own_prefix and levels[1] in ("events", "status", "rpc", "command", "announce", "debug")
+
+
+def read(message: Message) -> list[Report]:
+    levels = message.levels
+    if levels[-1:] == ["online"]:
+        prefix = "/".join(levels[:-1])
+        return availability(_device(levels[:-1]), f"{prefix}/events/rpc", message.bare)
+    if len(levels) > 2 and levels[-2] == "status":
+        report = Report(_device(levels[:-2]), source="/".join([*levels[:-2], "events/rpc"]))
+        return _status(report, {levels[-1]: message.fields})
+    if len(levels) > 1 and levels[1] in ("command", "announce", "debug", "status"):
+        raise Skipped("a command to a device, or its answer")
+    fields = message.fields
+    params, device = fields.get("params"), fields.get("src")
+    if flattened := {name[7:]: raw for name, raw in fields.items() if name.startswith("params_")}:
+        params, device = flattened, device or _device(levels[:-2])  # Telegraf drops text by default.
+    elif "method" not in fields and not fields.keys() & {"result", "error"}:
+        raise UnreadableError("a Shelly notification needs `src`, `method` and `params`")
+    elif fields.get("method") not in _METHODS:
+        raise Skipped("a command to a device, or its answer")
+    if not isinstance(params, dict) or not isinstance(device, str):
+        raise UnreadableError("a Shelly notification needs `src`, `method` and `params`")
+    report = Report(device, time_field(params, "ts"), source=message.key or "")
+    if fields.get("method") == "NotifyEvent":
+        return _events(report, params.get("events"))
+    report.clears = "" if fields.get("method") == "NotifyFullStatus" else None
+    return _status(report, {name: raw for name, raw in params.items() if name != "ts"})
+
+
+def _device(prefix: list[str]) -> str:
+    """A topic prefix is the device's id by default, and people put folders before it."""
+    return prefix[-1] if prefix and prefix[-1].startswith("shelly") else "/".join(prefix)
+
+
+def _status(report: Report, components: dict[str, Any]) -> list[Report]:
+    gone = []
+    for name, raw in leaves(components):
+        left_out = HOUSEKEEPING if _HOUSEKEEPING.fullmatch(name) else None
+        if raw is None and not left_out and _OBJECT.fullmatch(name):
+            gone.append(Report(report.key, report.time, source=report.source, clears=f"{name}."))
+        else:
+            report.add(name, raw, Kind.COUNTER if _COUNTER.fullmatch(name) else None, left_out)
+    return [*gone, report]
+
+
+def _events(report: Report, events: Any) -> list[Report]:
+    """Presses of a button. Other events are about the device itself."""
+    for event in events if isinstance(events, list) else ():
+        if isinstance(event, dict) and str(event.get("event")).endswith("_push"):
+            report.add(f"{event.get('component')}.event", event["event"], Kind.EVENT)
+    return [report]

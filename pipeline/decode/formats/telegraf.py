@@ -1,0 +1,91 @@
+"""Telegraf's metrics, as line protocol or as JSON, alone or in a batch."""
+
+from typing import Any
+
+from pipeline.decode.formats import esphome, line_protocol, mqtt, rtl_433, shelly, tasmota, zigbee2mqtt
+from pipeline.decode.formats.line_protocol import Metric
+from pipeline.decode.message import Message, Report, Skipped, check_name, leaves, time_field
+from pipeline.decode.values import as_label
+from pipeline.records import UnreadableError
+
+_BEHIND_MQTT = (zigbee2mqtt, tasmota, shelly, rtl_433, esphome)
+# The measurement that Telegraf's MQTT input gives to everything, and the field of a bare value.
+_MQTT_INPUT = "mqtt_consumer"
+_BARE_FIELD = "value"
+
+
+def recognises(message: Message) -> bool:
+    if message.document is None:
+        # ESPHome's text sensors may say anything.
+        relayed = ",topic=" in message.text or not esphome.recognises(message)
+        return relayed and line_protocol.starts_like_a_line(message.text)
+    objects = _objects(message.document)
+    return _is_metric(objects[0]) if objects else message.document == {"metrics": []}
+
+
+def _objects(document: Any) -> list[Any]:
+    if isinstance(document, dict) and isinstance(document.get("metrics"), list):
+        return document["metrics"]
+    return document if isinstance(document, list) else [document]
+
+
+def _is_metric(item: Any) -> bool:
+    return (
+        isinstance(item, dict)
+        and isinstance(item.get("fields"), dict)
+        and isinstance(item.get("name"), str)
+        and isinstance(item.get("tags") or {}, dict)
+        and ("tags" in item or "timestamp" in item)
+    )
+
+
+def read(message: Message) -> list[Report]:
+    if message.document is None:
+        metrics = list(line_protocol.parse(message.text))
+    else:
+        document = message.document if isinstance(message.document, list) else message.fields
+        metrics = [_from_json(item) for item in _objects(document)]
+    reports = []
+    for metric in metrics:
+        try:
+            reports += _read_metric(message, metric)
+        except Skipped:
+            if len(metrics) == 1:
+                raise
+    return reports
+
+
+def _from_json(item: Any) -> Metric:
+    if not _is_metric(item):
+        raise UnreadableError("a Telegraf metric needs `name`, `tags` and `fields`")
+    tags = {tag: as_label(value) for tag, value in (item.get("tags") or {}).items()}
+    return Metric(item["name"], tags, item["fields"], item.get("timestamp"))
+
+
+def _read_metric(message: Message, metric: Metric) -> list[Report]:
+    time = time_field({"timestamp": metric.timestamp}, "timestamp")
+    reports = _read_relayed(message, metric) if metric.tags.get("topic") else None
+    if reports is None:
+        check_name(metric.name, "measurement's name")
+        names = [value for tag, value in sorted(metric.tags.items()) if tag != "host" and value]
+        key = "/".join(names) or metric.tags.get("host") or message.own_key
+        reports = [Report(key, source=metric.tags.get("topic", ""))]
+        for name, raw in leaves(metric.fields, "" if metric.name == _MQTT_INPUT else f"{metric.name}."):
+            reports[0].add(name, raw)
+    for report in reports:
+        report.time = report.time if time is None else time
+        report.tags |= {"measurement": metric.name, **metric.tags}
+    return reports
+
+
+def _read_relayed(message: Message, metric: Metric) -> list[Report] | None:
+    """The metric as the MQTT message that it was made from, if its topic is a known producer's."""
+    topic = metric.tags["topic"]
+    bare = metric.fields.keys() == {_BARE_FIELD}
+    text = str(metric.fields[_BARE_FIELD]) if bare else ""
+    identity = {tag: metric.tags[tag] for tag in ("model", "channel", "id") if tag in metric.tags}
+    document = None if bare else metric.fields | (identity if "model" in identity else {})
+    inner = Message(message.topic, topic, topic.split("/"), text, document, None, message.settings)
+    if mqtt.is_chatter(inner):
+        return mqtt.read(inner)
+    return next((producer.read(inner) for producer in _BEHIND_MQTT if producer.recognises(inner)), None)

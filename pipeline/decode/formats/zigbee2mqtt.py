@@ -1,0 +1,71 @@
+"""Zigbee2MQTT: `zigbee2mqtt/<name>` with a JSON object, or `<name>/<attribute>` with a bare value."""
+
+import re
+from typing import Any
+
+from pipeline.decode.message import HOUSEKEEPING, Message, Report, Skipped, availability, leaves
+from pipeline.decode.times import parse_time
+from pipeline.decode.values import read_value
+from pipeline.records import Kind, UnreadableError
+
+_BASE = re.compile(r"zigbee2mqtt[\w-]*|z2m(\d*|[_-][\w-]*)")
+_HOUSEKEEPING = re.compile(
+    r"(battery|update|device|action|last_seen)([._-].*)?|linkquality|elapsed|rssi|power_outage_count"
+    r"|trigger_count|battery\w+|.*(version|firmware|_id)"
+)
+_SETTING = re.compile(
+    r"(color_mode|color_options|level_config|power_on_behavior|power_outage_memory|child_lock|indicator"
+    r"|led_|(weekly_)?schedule|temperature_unit|keep_time|auto_off).*"
+    r"|.*(calibration|precision|sensitivity|_startup|_timeout|_interval|_threshold|_limit)"
+)
+_COUNTER = re.compile(r"((produced|consumed|total)_)?energy(_\w+)?|consumption|water_consumed")
+_EVENTS = ("action", "click")
+# No mains voltage is this high, and no battery has fewer millivolts.
+_LEAST_MILLIVOLTS = 1000
+
+
+def recognises(message: Message) -> bool:
+    return any(map(_BASE.fullmatch, message.levels[:-1]))
+
+
+def read(message: Message) -> list[Report]:
+    levels = message.levels
+    start = 1 + next((i for i, level in enumerate(levels[:-1]) if _BASE.fullmatch(level)), 0)
+    base, name = levels[:start], levels[start:]
+    if not name:
+        raise UnreadableError("a Zigbee2MQTT message needs its MQTT topic, `zigbee2mqtt/<name>`, as its key")
+    if name[0] == "bridge":
+        raise Skipped("a message of the Zigbee2MQTT bridge")
+    if {"set", "get"} & set(name[1:][-2:]):
+        raise Skipped("a command to a device")
+    if len(name) > 1 and (name[-1] == "availability" or message.document is None):
+        *name, attribute = name
+        if attribute == "availability":
+            word = message.bare if message.document is None else message.fields.get("state")
+            return availability("/".join(name), "/".join(base + name), word)
+        fields = {attribute: message.bare}
+    else:
+        fields = dict(leaves(message.fields))
+    report = Report("/".join(name), parse_time(fields.get("last_seen")), source="/".join(base + name))
+    for field, raw in fields.items():
+        if field not in _EVENTS:
+            kind = Kind.COUNTER if _COUNTER.fullmatch(field) else None
+            report.add(
+                field, raw, Kind.ANGLE if field == "wind_direction" else kind, _why_left_out(field, fields)
+            )
+        elif read_value(raw) is not None:  # An empty action only resets the last one.
+            report.add(field, raw, Kind.EVENT)
+    return [report]
+
+
+def _why_left_out(field: str, fields: dict[str, Any]) -> str | None:
+    if _HOUSEKEEPING.fullmatch(field) or (field == "voltage" and _runs_on_battery(fields)):
+        return HOUSEKEEPING
+    return "a setting of the device" if _SETTING.fullmatch(field) else None
+
+
+def _runs_on_battery(fields: dict[str, Any]) -> bool:
+    voltage = read_value(fields["voltage"])
+    if isinstance(voltage, float) and voltage >= _LEAST_MILLIVOLTS:
+        return True
+    return "battery" in fields and not fields.keys() & {"power", "current", "energy"}
