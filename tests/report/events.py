@@ -1,0 +1,59 @@
+"""Event files made to order."""
+
+from msgspec.json import Encoder
+
+from pipeline.events import AnomalyEvent, DensityEvent, ShiftCause, ShiftEvent, moment
+from pipeline.records import DAY, MINUTE
+
+START = 20_500 * DAY
+
+
+def write(folder, **events):
+    for name in ("density", "anomalies", "shifts", "rejected"):
+        with (folder / f"{name}.jsonl").open("wb") as file:
+            file.writelines(Encoder().encode(event) + b"\n" for event in events.get(name, ()))
+    return folder
+
+
+def time_of(seq, timed):
+    return moment(START + seq * 10 * MINUTE) if timed else None
+
+
+def density(key, values, timed=True):
+    for seq, value in enumerate(values):
+        yield DensityEvent(
+            key=key, seq=seq, time=time_of(seq, timed), dimensions=2, log_density=value, score=0
+        )
+
+
+def incident(key, opened, resolved, *causes, kind="unusual", score=5.0, timed=True):
+    for seq, state in ((opened, "open"), (resolved, "resolved")):
+        if seq is not None:
+            yield AnomalyEvent(
+                id=f"{key}/{opened}/0",
+                key=key,
+                seq=seq,
+                time=time_of(seq, timed),
+                kind=kind,
+                state=state,
+                score=score,
+                variables=list(causes),
+            )
+
+
+def windows(key, ratios, variable="power", timed=True):
+    for number, ratio in enumerate(ratios):
+        yield ShiftEvent(
+            key=key,
+            window=number,
+            window_start=time_of(144 * number, timed),
+            window_end=time_of(144 * (number + 1), timed),
+            n=144,
+            jdd=0.2,
+            critical_value=0.3,
+            ratio=ratio,
+            p_value=None if ratio is None else 0.01,
+            shifted=(ratio or 0) > 1,
+            variables=[ShiftCause(name=variable)],
+            reason="too few windows" if ratio is None else None,
+        )
