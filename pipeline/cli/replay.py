@@ -1,0 +1,74 @@
+"""`redwatch replay`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from pipeline.cli.options import ENGINE, MESSAGES, TABLES, with_settings
+from pipeline.cli.terminal import (
+    counted,
+    printable,
+    progress_bar,
+    unreadable_is_wrong_use,
+    warn,
+    warn_of_rejected,
+)
+from pipeline.limits import WARM_UP_INSTANCES
+
+if TYPE_CHECKING:
+    from pipeline.files.replay import Summary
+    from pipeline.settings import Settings
+
+
+@click.command()
+@click.argument("files", metavar="FILE...", nargs=-1, required=True)
+@click.option(
+    "--out",
+    metavar="DIR",
+    required=True,
+    type=click.Path(file_okay=False, path_type=Path),
+    help="The folder for the events and the report.",
+)
+@click.option("--no-report", is_flag=True, help="Do not write report.html.")
+@with_settings(*TABLES, *MESSAGES, *ENGINE)
+def replay(files: tuple[str, ...], out: Path, no_report: bool, settings: "Settings") -> None:
+    """Process files as the worker would, with no broker.
+
+    A FILE is CSV, JSON Lines or a `kcat -J` dump, plain or gzipped; - is standard input.
+    Writes density.jsonl, anomalies.jsonl, shifts.jsonl, rejected.jsonl and report.html.
+    """
+    from pipeline.files import Remarks, read_files
+    from pipeline.files.replay import replay as run
+
+    remarks = Remarks()
+    try:
+        with unreadable_is_wrong_use(), progress_bar("Replaying") as progress:
+            summary = run(read_files(files, settings, progress, remarks), out, settings)
+        # A report from an earlier run would not describe these events.
+        (out / "report.html").unlink(missing_ok=True)
+        report = None
+        if not no_report:
+            from pipeline.report import write_report
+
+            report = write_report(out)
+    except OSError as error:
+        raise click.ClickException(printable(f"cannot write to {out}: {error.strerror or error}")) from None
+
+    warn(*remarks.warnings.values(), *summary.notes)
+    warn(*(f"{reason.replace('_', ' ').capitalize()}: {n:,}" for reason, n in sorted(summary.counts.items())))
+    warn_of_rejected(summary.rejected, summary.first_rejected)
+    if summary.readings and not summary.scored:
+        warn(f"Nothing was scored: a stream first warms up, for at most {WARM_UP_INSTANCES} instances.")
+    for line in (*_describe(summary), f"Events in {out}" + (f", report in {report}" if report else "")):
+        click.echo(printable(line))
+
+
+def _describe(summary: "Summary") -> tuple[str, ...]:
+    kinds = ", ".join(f"{count:,} {kind}" for kind, count in sorted(summary.incidents.items()))
+    return (
+        f"{counted(summary.readings, 'reading')} in {counted(len(summary.keys), 'stream')}"
+        f" made {counted(summary.instances, 'instance')}",
+        counted(summary.incidents.total(), "incident") + (f": {kinds}" if kinds else ""),
+        f"{counted(summary.windows, 'window')} closed, {summary.shifted:,} shifted",
+    )

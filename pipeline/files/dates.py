@@ -1,0 +1,79 @@
+"""Times as tables write them: as messages do, day or month first, in words, or as a count of days."""
+
+import re
+from datetime import datetime, timedelta, tzinfo
+
+from pipeline.decode.times import EARLIEST, LATEST, is_count, parse_time, read_time, settle, since_epoch
+from pipeline.files.cells import read_cell, tidy
+
+# Two numbers that are the day and the month, the year, and the rest.
+DAY_AND_MONTH = re.compile(r"([0-9]{1,2})([/.-]) ?([0-9]{1,2})\2 ?([0-9]{4}|[0-9]{2})(?:[T ,]+(.*))?")
+TIME_OF_DAY = re.compile(r"[0-9]{1,2}:[0-9]{2}(?::[0-9]{2}(?:[.,][0-9]+)?)? ?(?:[AaPp][Mm])?")
+_HAS_WORDS = re.compile(r"(?=.*[0-9])(?=.*[A-Za-z]{2})")
+_LONGEST = 80
+_SERIAL_ZERO = datetime(1899, 12, 30)
+# The years 1990 to 2099.
+_SERIAL_DAYS = (32_874, 73_051)
+_NO_DATE = datetime(1004, 1, 1)
+
+
+def read_date(text: str, zone: tzinfo, order: str | None = None, near: int | None = None) -> int | None:
+    """The time in a cell, or None. Without an `order`, dots put the day first, and so does a day past 12.
+
+    >>> from datetime import UTC
+    >>> {read_date(text, UTC, "mdy") for text in ("3/2/26 7:15 PM", "2 Mar 2026 19:15", "1772478900")}
+    {1772478900000}
+    """
+    if (time := read_time(text, zone, near)) is not None or len(text) > _LONGEST:
+        return time
+    text = tidy(text)
+    if parts := DAY_AND_MONTH.fullmatch(text):
+        first, separator, second, year, rest = parts.groups()
+        day_first = order == "dmy" if order else int(first) > 12 or (separator == "." and int(second) <= 12)
+        day, month = (first, second) if day_first else (second, first)
+        if int(month) > 12:
+            return None
+        century = "" if len(year) == 4 else "20" if year < "70" else "19"
+        text = f"{century}{year}-{month:0>2}-{day:0>2} {rest or '00:00'}"
+    time = read_time(text, zone, near)
+    return _read_words(text, zone, near) if time is None and _HAS_WORDS.match(text) else time
+
+
+def read_count(text: str) -> int | None:
+    """Any count since 1970, however small: seconds since the start of a recording, say."""
+    time = parse_time(text) if is_count(text) else None
+    return time if isinstance(time, int) and time < LATEST else None
+
+
+def read_serial(text: str, zone: tzinfo, near: int | None = None) -> int | None:
+    """A spreadsheet's count of days, to the second."""
+    days = read_cell(text, "," if "," in text else ".")
+    if not isinstance(days, float) or not _SERIAL_DAYS[0] <= days < _SERIAL_DAYS[1]:
+        return None
+    return settle(_SERIAL_ZERO + timedelta(seconds=round(days * 86_400)), zone, near)
+
+
+def _read_words(text: str, zone: tzinfo, near: int | None) -> int | None:
+    """A month's name, AM and PM, or a zone's abbreviation."""
+    from dateutil import parser
+
+    abbreviations: list[str] = []
+
+    def offset_of(name: str | None, offset: int | None) -> int | None:
+        if name and offset is None:
+            abbreviations.append(name)
+        return offset
+
+    try:
+        # dateutil reads GMT+1 as POSIX does, an hour behind, which no export means.
+        moment = parser.parse(re.sub(r"(GMT|UTC)(?=[+-])", "", text), default=_NO_DATE, tzinfos=offset_of)
+        if moment.year == _NO_DATE.year:
+            return None
+        if abbreviations:
+            # Abbreviations are not unique, so only the stream's own zone can say what one means.
+            folds = (moment.replace(tzinfo=zone, fold=fold) for fold in (0, 1))
+            moment = next(local for local in folds if local.tzname() == abbreviations[0])
+        time = since_epoch(moment) if moment.tzinfo else settle(moment, zone, near)
+    except (ValueError, ArithmeticError, StopIteration):
+        return None
+    return time if EARLIEST <= time < LATEST else None

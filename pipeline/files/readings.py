@@ -1,0 +1,194 @@
+"""Rows of cells as readings. The work goes column by column, since most columns convert in one call."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from glob import has_magic
+from zoneinfo import ZoneInfo
+
+import msgspec
+
+from pipeline.decode import Decoder, Ignored
+from pipeline.decode.message import quoted
+from pipeline.decode.routes import check_name
+from pipeline.decode.values import as_nominal
+from pipeline.events import RejectedEvent, Source
+from pipeline.files.cells import read_cell, read_plain_numbers, tidy
+from pipeline.files.columns import Roles, find_column, not_a_time, not_found
+from pipeline.files.dates import read_count, read_date, read_serial
+from pipeline.files.remarks import Remarks, rejection
+from pipeline.files.rows import Rows
+from pipeline.limits import NAME_BYTES
+from pipeline.records import DEFAULT_KEY, Reading, UnreadableError, Value
+from pipeline.settings import Settings
+
+_REMEMBERED_KEYS = 100_000
+
+
+class ReadingMaker:
+    def __init__(
+        self, file: str, roles: Roles, sample: list[Sequence[str]], settings: Settings, remarks: Remarks
+    ) -> None:
+        self._file, self._roles, self._remarks = file, roles, remarks
+        self._settings = self._with_own_spelling(settings) if roles.kind == "wide" else settings
+        self._decoder = Decoder(self._settings)
+        self._stream = settings.stream or DEFAULT_KEY
+        self._zone = lru_cache(_REMEMBERED_KEYS)(self._find_zone)
+        # Each key's last time, which tells the two passes through the hour that daylight saving repeats.
+        self._last_times: dict[str, int] = {}
+        self._places = roles.values
+        self._nominal: set[int] = set()
+        self._numeric: set[int] = set()
+        # Rules may differ from key to key. Without them, a wide table's columns are settled once.
+        self._shapes_rows = bool(settings.rule) or roles.kind != "wide"
+        if roles.kind == "wide":
+            self._settle_columns(sample)
+        self._names = [roles.names[place] for place in self._places]
+        self.number_places = [place for place in self._places if place not in self._nominal]
+
+    def read(self, rows: Rows, order: str | None, mark: str) -> tuple[list[Reading], list[RejectedEvent]]:
+        if not rows.cells:
+            return [], []
+        roles, columns = self._roles, list(zip(*rows.cells, strict=True))
+        keys = [self._stream] * len(rows.cells)
+        if roles.key is not None:
+            keys = [key or self._stream for key in _tidied(columns[roles.key])]
+        written = self._written_times(columns)
+        naming = list(map("_".join, zip(*(_tidied(columns[j]) for j in roles.naming), strict=True)))
+        values = zip(
+            *(self._read_column(j, columns[j], rows.numbers, mark) for j in self._places), strict=True
+        )
+
+        readings, rejected = [], []
+        ignored: list[Ignored] = []
+        for row, own in enumerate(values):
+            key = keys[row]
+            try:
+                zone = self._zone(key)
+                time = self._read_time(written[row], key, zone, order) if written else None
+                reading = self._make(key, time, naming[row] if naming else "", own, ignored)
+            except UnreadableError as error:
+                source = Source(file=self._file, line=rows.numbers[row])
+                rejected.append(rejection(source, str(error), rows.texts[row]))
+                continue
+            if reading:
+                readings.append(reading)
+        self._remarks.ignore(*ignored)
+        return readings, rejected
+
+    def _make(
+        self, key: str, time: int | None, name: str, values: tuple[Value, ...], ignored: list[Ignored]
+    ) -> Reading | None:
+        if self._roles.kind == "wide":
+            reading = Reading(key, time, dict(zip(self._names, values, strict=False)))
+            return self._decoder.shape(reading, ignored) if self._shapes_rows else reading
+        if self._roles.kind == "long":
+            if self._decoder.reshapes:
+                return self._decoder.shape(Reading(key, time, {name: values[0]}, True), ignored)
+            check_name(name, "variable name")
+            return Reading(key, time, {name: values[0]}, True)
+        attributes = {
+            n: value for n, value in zip(self._names[1:], values[1:], strict=True) if value is not None
+        }
+        entity = self._decoder.entity(name, values[0], time, attributes, ignored)
+        if entity and self._roles.key is not None:
+            entity.key = key
+        return entity
+
+    def _with_own_spelling(self, settings: Settings) -> Settings:
+        """`nominal` and `ignore` find their columns as the other flags do."""
+        names, spelled = self._roles.names, {}
+        for flag in ("nominal", "ignore"):
+            spelled[flag] = list(getattr(settings, flag))
+            for wanted in getattr(settings, flag):
+                if wanted in names or has_magic(wanted):
+                    continue
+                if (place := find_column(wanted, names)) is not None:
+                    spelled[flag].append(names[place])
+                elif not settings.rule:
+                    # Only a warning: the same settings may serve files and topics with other variables.
+                    self._remarks.warn(self._file, f"{flag} {wanted}", not_found(flag, wanted, names))
+        return msgspec.structs.replace(settings, **{flag: tuple(found) for flag, found in spelled.items()})
+
+    def _settle_columns(self, sample: list[Sequence[str]]) -> None:
+        """Asks the decoder what it would make of a number in each column."""
+        roles, kept = self._roles, []
+        key = tidy(sample[roles.key][0]) if roles.key is not None and sample[roles.key] else ""
+        key = key if key and self._shapes_rows and len(key.encode()) <= NAME_BYTES else self._stream
+        for place in roles.values:
+            ignored: list[Ignored] = []
+            probe = self._decoder.shape(Reading(key, None, {roles.names[place]: 0.0}), ignored)
+            if probe or self._shapes_rows:
+                kept.append(place)
+            else:
+                self._remarks.ignore(*(entry._replace(key="") for entry in ignored))
+            if probe is None or "0" in probe.values.values():
+                self._nominal.add(place)
+            elif _mostly_numbers(sample[place]):
+                self._numeric.add(place)
+        if not kept:
+            raise UnreadableError("--ignore leaves no column to be a variable")
+        self._places = kept
+        used = roles.time[::2] if roles.time else ()
+        for place, name in enumerate(roles.names):
+            if not name and place not in used and any(sample[place]):
+                self._remarks.ignore(Ignored("", f"column {place + 1}", "it has no name, like row numbers"))
+
+    def _read_column(self, place: int, cells: Sequence[str], lines: list[int], mark: str) -> Sequence[Value]:
+        as_labels = place in self._nominal and not self._shapes_rows
+        if not as_labels and (numbers := read_plain_numbers(cells, mark)) is not None:
+            return numbers
+        meanings = {cell: read_cell(cell, mark) for cell in dict.fromkeys(cells)}
+        if as_labels:
+            meanings = {cell: as_nominal(value) for cell, value in meanings.items()}
+        elif place in self._numeric:
+            # Left as text, a slip in the first row would make the whole variable nominal.
+            slips = [cell for cell, value in meanings.items() if isinstance(value, str)]
+            if slips:
+                self._warn_of_slip(self._roles.names[place], slips[0], lines[cells.index(slips[0])])
+                meanings.update(dict.fromkeys(slips))
+        return list(map(meanings.__getitem__, cells))
+
+    def _warn_of_slip(self, name: str, cell: str, line: int) -> None:
+        self._remarks.warn(
+            self._file,
+            name,
+            f"column {quoted(name)} holds numbers, so text like {quoted(cell)} on line {line} is read as "
+            "missing. If its values are categories, name it with --nominal",
+        )
+
+    def _find_zone(self, key: str) -> ZoneInfo:
+        check_name(key, "stream key")
+        return ZoneInfo(self._settings.for_key(key).timezone)
+
+    def _written_times(self, columns: list[tuple[str, ...]]) -> Sequence[str]:
+        time = self._roles.time
+        if time is None:
+            return ()
+        if time.clock is None:
+            return columns[time.place]
+        pairs = zip(columns[time.place], columns[time.clock], strict=True)
+        return [f"{day.strip()} {clock.strip()}" if clock.strip() else "" for day, clock in pairs]
+
+    def _read_time(self, text: str, key: str, zone: ZoneInfo, order: str | None) -> int:
+        column = self._roles.time
+        assert column
+        near = self._last_times.get(key)
+        if column.spelling == "date":
+            time = read_date(text, zone, order, near)
+        else:
+            time = read_count(text) if column.spelling == "count" else read_serial(text, zone, near)
+        if time is None:
+            raise UnreadableError(not_a_time(self._roles.names[column.place], text))
+        if near is None and len(self._last_times) >= _REMEMBERED_KEYS:
+            self._last_times.clear()
+        self._last_times[key] = time
+        return time
+
+
+def _tidied(cells: Sequence[str]) -> list[str]:
+    return list(map({cell: tidy(cell) for cell in set(cells)}.__getitem__, cells))
+
+
+def _mostly_numbers(cells: Sequence[str]) -> bool:
+    values = [value for cell in cells if (value := read_cell(cell, None)) is not None]
+    return 2 * sum(isinstance(value, float) for value in values) > len(values)

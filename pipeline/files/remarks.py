@@ -1,0 +1,51 @@
+"""What the readers give: batches of readings, and remarks on how they were read."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from pipeline.decode import Ignored
+from pipeline.events import RejectedEvent, Source
+from pipeline.limits import REJECTED_MESSAGE_CHARACTERS
+from pipeline.records import Reading
+
+_MOST_IGNORED = 10_000
+
+
+class Batch(NamedTuple):
+    readings: list[Reading]
+    rejected: list[RejectedEvent]
+    # For a file that is out of order, each reading's rank in the right one.
+    ranks: list[int] | None = None
+
+
+@dataclass
+class Remarks:
+    """Filled in while files are read."""
+
+    # Whether to note formats, skipped messages and ignored variables, which takes time.
+    detailed: bool = False
+    # How each file was read, in a few phrases.
+    layouts: dict[str, list[str]] = field(default_factory=dict)
+    # What a user should hear in any case, by subject, so that each is said once.
+    warnings: dict[tuple[str, str], str] = field(default_factory=dict)
+    formats: Counter[str] = field(default_factory=Counter)
+    skipped: Counter[str] = field(default_factory=Counter)
+    ignored: dict[Ignored, None] = field(default_factory=dict)
+
+    def describe(self, file: str, *phrases: str) -> None:
+        self.layouts.setdefault(file, []).extend(phrases)
+
+    def warn(self, file: str, subject: str, text: str) -> None:
+        self.warnings.setdefault((file, subject), f"{file}: {text}")
+
+    def ignore(self, *ignored: Ignored) -> None:
+        if len(self.ignored) < _MOST_IGNORED:
+            self.ignored.update(dict.fromkeys(ignored))
+
+
+def rejection(source: Source, reason: str, message: str | bytes | None) -> RejectedEvent:
+    if not isinstance(message, str):
+        message = (message or b"")[: 4 * REJECTED_MESSAGE_CHARACTERS].decode(errors="replace")
+    text = message[:REJECTED_MESSAGE_CHARACTERS].rstrip("\r\n")
+    return RejectedEvent(source=source, reason=reason, message=text)

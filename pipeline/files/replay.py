@@ -1,0 +1,75 @@
+"""Runs readings through the engine and writes its events, as the worker would publish them."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import BinaryIO
+
+import msgspec
+
+from pipeline.engine import Engine
+from pipeline.events import RejectedEvent
+from pipeline.records import Reading
+from pipeline.settings import Settings
+
+OUTPUTS = ("density", "anomalies", "shifts", "rejected")
+_KEPT_EXAMPLES = 3
+
+
+@dataclass
+class Summary:
+    """What a replay read and found."""
+
+    readings: int = 0
+    keys: set[str] = field(default_factory=set)
+    instances: int = 0
+    scored: int = 0
+    incidents: Counter[str] = field(default_factory=Counter)
+    windows: int = 0
+    shifted: int = 0
+    rejected: int = 0
+    first_rejected: list[RejectedEvent] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    counts: Counter[str] = field(default_factory=Counter)
+
+
+def replay(batches: Iterable[Sequence[Reading | RejectedEvent]], out: Path, settings: Settings) -> Summary:
+    """Earlier output in `out` is replaced only once everything has been read."""
+    engine, encoder, summary = Engine(settings), msgspec.json.Encoder(), Summary()
+    with _outputs(out) as files:
+        for batch in batches:
+            readings = [item for item in batch if isinstance(item, Reading)]
+            rejected = [item for item in batch if isinstance(item, RejectedEvent)]
+            output = engine.process(readings)
+            events: tuple[Sequence[object], ...] = (output.density, output.anomalies, output.shifts, rejected)
+            for file, of_one_kind in zip(files, events, strict=True):
+                file.write(encoder.encode_lines(of_one_kind))
+
+            summary.readings += len(readings)
+            summary.keys.update(reading.key for reading in readings)
+            summary.instances += len(output.density)
+            summary.scored += sum(event.score is not None for event in output.density)
+            summary.incidents.update(event.kind for event in output.anomalies if event.state == "open")
+            summary.windows += len(output.shifts)
+            summary.shifted += sum(event.shifted for event in output.shifts)
+            summary.rejected += len(rejected)
+            summary.first_rejected = (summary.first_rejected + rejected)[:_KEPT_EXAMPLES]
+            summary.notes += output.notes
+            summary.counts += output.counts
+    return summary
+
+
+@contextmanager
+def _outputs(out: Path) -> Iterator[list[BinaryIO]]:
+    out.mkdir(parents=True, exist_ok=True)
+    drafts = {name: out / f".{name}.jsonl.part" for name in OUTPUTS}
+    try:
+        with ExitStack() as stack:
+            yield [stack.enter_context(draft.open("wb")) for draft in drafts.values()]
+        for name, draft in drafts.items():
+            draft.replace(out / f"{name}.jsonl")
+    finally:
+        for draft in drafts.values():
+            draft.unlink(missing_ok=True)
