@@ -5,6 +5,8 @@ from typing import Literal
 
 from msgspec import Struct
 
+from pipeline.limits import REJECTED_MESSAGE_CHARACTERS
+
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MILLISECOND = timedelta(milliseconds=1)
 
@@ -92,3 +94,9 @@ class RejectedEvent(Struct, kw_only=True):
     source: Source
     reason: str
     message: str
+
+
+def rejection(source: Source, reason: str, message: bytes | None) -> RejectedEvent:
+    """The event for a message, which is cut to the stated length."""
+    text = (message or b"")[: 4 * REJECTED_MESSAGE_CHARACTERS].decode(errors="backslashreplace")
+    return RejectedEvent(source=source, reason=reason, message=text[:REJECTED_MESSAGE_CHARACTERS])

@@ -70,8 +70,9 @@ class Block(NamedTuple):
     timed: bool
     # Each instance's own time, which may be late or wrong.
     times: Integers
-    # The key's clock after each instance. It never runs backward, and follows a long jump only
-    # once the next reading confirms it, so a time ahead of the clock is in doubt.
+    # The key's clock after each instance. It follows a long jump only once the next reading confirms
+    # it, so a time ahead of the clock is in doubt. It steps back only when a wrong clock comes right,
+    # and the timeline then restarts.
     clock: Integers
     # `times` on the local wall clock, for the time of day and the day of the week.
     local: Integers

@@ -2,7 +2,17 @@
 
 from pipeline.engine.engine import Engine, compile_kernels
 from pipeline.engine.output import Output
-from pipeline.engine.snapshot import SnapshotError, seal, unseal
+from pipeline.engine.snapshot import NewerSnapshotError, SnapshotError, seal, unseal
 from pipeline.engine.stream import Stream, StreamState
 
-__all__ = ["Engine", "Output", "SnapshotError", "Stream", "StreamState", "compile_kernels", "seal", "unseal"]
+__all__ = [
+    "Engine",
+    "NewerSnapshotError",
+    "Output",
+    "SnapshotError",
+    "Stream",
+    "StreamState",
+    "compile_kernels",
+    "seal",
+    "unseal",
+]

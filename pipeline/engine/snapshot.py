@@ -19,6 +19,10 @@ class SnapshotError(Exception):
     """Stored state cannot be opened."""
 
 
+class NewerSnapshotError(SnapshotError):
+    """It is whole, but in a later format."""
+
+
 def seal(state: object) -> bytes:
     body = pack(state)
     return _HEADER.pack(_MAGIC, VERSION, zlib.crc32(body)) + body
@@ -29,7 +33,9 @@ def unseal(data: bytes, kind: type[T]) -> T:
         raise SnapshotError("it is damaged: its header is missing")
     _, version, checksum = _HEADER.unpack_from(data)
     if version > VERSION:
-        raise SnapshotError(f"a newer redwatch wrote it, in format {version}; this one reads up to {VERSION}")
+        raise NewerSnapshotError(
+            f"a newer redwatch wrote it, in format {version}; this one reads up to {VERSION}"
+        )
     body = memoryview(data)[_HEADER.size :]
     if zlib.crc32(body) != checksum:
         raise SnapshotError("it is damaged: its checksum does not match")

@@ -1,0 +1,83 @@
+"""The order that loses nothing: outputs, snapshots, tombstones, and only then the offset."""
+
+import asyncio
+import time
+
+from pipeline.kafka.consumer import RoundConsumer
+from pipeline.kafka.sender import Record, Sender
+from pipeline.kafka.table import Shard, StateTable
+from pipeline.metrics import Tally
+
+# Snapshots are taken a slice at a time, which bounds both the memory and the agent's wait.
+_SLICE_BYTES = 4 << 20
+
+
+class Checkpoints:
+    """Saves one agent's table. The agent holds `lock` until the broker has a round's outputs."""
+
+    def __init__(
+        self,
+        table: StateTable,
+        input_topic: str,
+        lock: asyncio.Lock,
+        sender: Sender,
+        consumer: RoundConsumer,
+        tally: Tally,
+    ) -> None:
+        self._table = table
+        self._input_topic = input_topic
+        self._lock = lock
+        self._sender = sender
+        self._consumer = consumer
+        self._tally = tally
+        self._saved_at: dict[int, float] = {}
+        self._tried_at: dict[int, float] = {}
+
+    def restart(self, every: float) -> None:
+        """Spreads the shards' turns over the interval, so that the changelog gets an even flow."""
+        now, shards = time.time(), list(self._table.shards)
+        self._saved_at = dict.fromkeys(shards, now)
+        self._tried_at = {
+            partition: now - every * turn / len(shards) for turn, partition in enumerate(shards)
+        }
+
+    def oldest(self) -> float:
+        """When the shard that has waited longest was saved."""
+        return min(self._saved_at.values(), default=time.time())
+
+    def due(self, every: float) -> list[Shard]:
+        now = time.time()
+        return [s for s in self._table.shards.values() if now - self._tried_at.get(s.partition, now) >= every]
+
+    async def save_all(self) -> None:
+        await asyncio.gather(*map(self.save, self._table.shards.values()))
+
+    async def save(self, shard: Shard) -> None:
+        self._tried_at[shard.partition] = began = time.time()
+        async with self._lock:
+            offset, keys = shard.offset, sorted(shard.dirty)
+        # A later slice may be ahead of `offset`. That is safe, as each entry knows what it has applied.
+        while keys:
+            async with self._lock:
+                records, tombstones = self._take_slice(shard, keys)
+            await self._write(shard, records)
+            await self._write(shard, tombstones)
+        if offset is None or await self._consumer.commit_offsets(
+            {(self._input_topic, shard.partition): offset}
+        ):
+            self._saved_at[shard.partition] = began
+
+    def _take_slice(self, shard: Shard, keys: list[str]) -> tuple[list[Record], list[Record]]:
+        records: list[Record] = []
+        tombstones: list[Record] = []
+        size = 0
+        while keys and size < _SLICE_BYTES:
+            new, outdated = self._table.snapshot(shard, keys.pop())
+            records += new
+            tombstones += outdated
+            size += sum(len(value or b"") for _, value in new)
+        self._tally.checkpoint_bytes += size
+        return records, tombstones
+
+    async def _write(self, shard: Shard, records: list[Record]) -> None:
+        shard.wrote(await self._sender.send(self._table.changelog_topic_name, shard.partition, records))

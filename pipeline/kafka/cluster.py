@@ -1,0 +1,129 @@
+"""Finding, describing and creating topics. Every call blocks."""
+
+import re
+import time
+from collections.abc import Collection, Iterable, Mapping
+from fnmatch import fnmatchcase
+from typing import NamedTuple
+
+from confluent_kafka import KafkaError, KafkaException, TopicCollection
+from confluent_kafka.admin import AdminClient, ClusterMetadata
+from confluent_kafka.cimpl import NewTopic
+
+from pipeline.kafka.errors import KafkaProblem
+from pipeline.kafka.security import librdkafka_options
+from pipeline.kafka.topics import is_ours
+from pipeline.settings import Settings
+
+_PATIENCE_SECONDS = 15
+_REFUSALS = {KafkaError._AUTHENTICATION: "refused the login", KafkaError._SSL: "failed the TLS handshake"}
+
+
+class Topic(NamedTuple):
+    # A recreated topic has the same name and offsets, but another identity.
+    identity: str
+    partitions: int
+
+
+def is_pattern(topic: str) -> bool:
+    return any(mark in topic for mark in "*?[")
+
+
+class Cluster:
+    """A connection that has been shown to work."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._errors: dict[int, str] = {}
+        self._admin = AdminClient(librdkafka_options(settings) | {"error_cb": self._remember})
+        # librdkafka's in-memory broker has no controller, so it cannot describe or create a topic.
+        self._embedded = str(self._connect().cluster_id).startswith("mockCluster")
+
+    def _remember(self, error: KafkaError) -> None:
+        # What is left is the cause: the address and the connection's state add nothing for a user.
+        self._errors[error.code()] = re.sub(r"^\S+: | \(after \d+ms in state .*", "", error.str())
+
+    def _connect(self) -> ClusterMetadata:
+        broker = self._settings.broker
+        deadline = time.monotonic() + _PATIENCE_SECONDS
+        while time.monotonic() < deadline:
+            try:
+                return self._admin.list_topics(timeout=1)
+            except KafkaException:
+                self._admin.poll(0)
+            for code, what in _REFUSALS.items():
+                if code in self._errors:
+                    raise KafkaProblem(f"the broker at {broker} {what}: {self._errors[code]}")
+        causes = (self._errors.get(code) for code in (KafkaError._RESOLVE, KafkaError._TRANSPORT))
+        cause = next(filter(None, causes), "no answer; does it expect TLS or SASL?")
+        raise KafkaProblem(f"cannot reach the broker at {broker}: {cause}")
+
+    def names(self) -> set[str]:
+        self._admin.poll(0)
+        try:
+            return set(self._admin.list_topics(timeout=_PATIENCE_SECONDS).topics)
+        except KafkaException as error:
+            raise KafkaProblem(f"cannot list the topics: {error.args[0].str()}") from None
+
+    def matching(self, wanted: Iterable[str], names: Collection[str]) -> list[str]:
+        """The topics that are named, and those of `names` that match a pattern."""
+        found = {topic for topic in wanted if not is_pattern(topic)}
+        patterns = [topic for topic in wanted if is_pattern(topic)]
+        for name in names:
+            if not is_ours(name, names) and any(fnmatchcase(name, pattern) for pattern in patterns):
+                found.add(name)
+        return sorted(found)
+
+    def sources(self) -> dict[str, Topic]:
+        """The sensor topics of the settings, all of which must exist."""
+        names = self.names()
+        wanted = self.matching(self._settings.topic, names)
+        if not wanted:
+            raise KafkaProblem(
+                f"no topic on {self._settings.broker} matches {', '.join(self._settings.topic)}"
+            )
+        found = self.describe(wanted)
+        if missing := [name for name in wanted if name not in found]:
+            there = ", ".join(sorted(name for name in names if not is_ours(name, names))[:10]) or "none"
+            raise KafkaProblem(
+                f"the topic {missing[0]} does not exist on {self._settings.broker}; it has: {there}"
+            )
+        return found
+
+    def describe(self, names: Collection[str]) -> dict[str, Topic]:
+        """Those of the topics that exist."""
+        if self._embedded:
+            known = self._admin.list_topics(timeout=_PATIENCE_SECONDS).topics
+            return {name: Topic("", len(known[name].partitions)) for name in names if name in known}
+        found = {}
+        answers = self._admin.describe_topics(TopicCollection(list(names)), request_timeout=_PATIENCE_SECONDS)
+        for name, answer in answers.items():
+            try:
+                description = answer.result()
+                found[name] = Topic(str(description.topic_id), len(description.partitions))
+            except KafkaException as error:
+                if error.args[0].code() != KafkaError.UNKNOWN_TOPIC_OR_PART:
+                    raise KafkaProblem(f"cannot look up the topic {name}: {error.args[0].str()}") from None
+        return found
+
+    def ensure(self, configs: Mapping[str, dict[str, str]], partitions: int) -> dict[str, Topic]:
+        """Creates those of the topics that are missing, and describes them all."""
+        for name in configs if self._embedded else ():
+            self._admin.list_topics(name, timeout=_PATIENCE_SECONDS)  # it makes what is asked for
+        found = self.describe(configs)
+        replication = self._settings.kafka.replication or -1
+        new = [NewTopic(n, partitions, replication, config=c) for n, c in configs.items() if n not in found]
+        answers = self._admin.create_topics(new, request_timeout=2 * _PATIENCE_SECONDS) if new else {}
+        for name, answer in answers.items():
+            try:
+                answer.result()
+            except KafkaException as error:
+                if error.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:  # another worker was first
+                    raise KafkaProblem(f"cannot create the topic {name}: {error.args[0].str()}") from None
+        deadline = time.monotonic() + _PATIENCE_SECONDS
+        while len(found) < len(configs):
+            if time.monotonic() > deadline:
+                raise KafkaProblem(f"the new topic {min(configs.keys() - found)} did not appear")
+            time.sleep(0.1)
+            found = self.describe(configs)
+        return found

@@ -1,0 +1,222 @@
+"""Faust's consumer, changed to hand each agent a whole fetch as one event.
+
+Faust's own path makes several tasks for each record, and drops fetched records in a rebalance
+without always seeking back. Here one round of fetched batches is in the agents' hands at a time,
+and each epoch (the time from one rebalance to the next) starts from the committed offsets.
+"""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Collection, Coroutine, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, TypeVar
+
+from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition
+from aiokafka.errors import CommitFailedError, IllegalStateError, KafkaError
+from faust.transport.drivers import aiokafka as driver
+from faust.types import TP, Message
+
+from pipeline.kafka.security import aiokafka_options
+from pipeline.settings import Settings, milliseconds
+
+T = TypeVar("T")
+
+_FETCH_WAIT_MS = 200
+# Large rounds give each key many readings a call; these two also bound the memory that a backlog takes.
+_FETCH_BYTES = 4 << 20
+_ROUND_RECORDS = 100_000
+# Each round has a fixed cost, so a trickle is gathered for this long.
+_ROUND_SECONDS = 0.02
+
+
+class Batch(NamedTuple):
+    topic: str
+    partition: int
+    records: list[ConsumerRecord]
+    # The offset of the next fetch, and how many more the broker has (None before its first answer).
+    end: int
+    lag: int | None
+
+
+@dataclass
+class Round:
+    """A batch, perhaps empty, for each of an agent's partitions."""
+
+    epoch: int
+    batches: list[Batch]
+    done: asyncio.Event = field(default_factory=asyncio.Event)
+
+
+class _Thread(driver.AIOKafkaConsumerThread):
+    def _create_consumer(self, loop: asyncio.AbstractEventLoop) -> AIOKafkaConsumer:
+        settings = self.transport.settings
+        session = milliseconds(settings.kafka.session_timeout)
+        return AIOKafkaConsumer(
+            **aiokafka_options(settings),
+            group_id=settings.name,
+            partition_assignment_strategy=[self.app.assignor],
+            enable_auto_commit=False,
+            auto_offset_reset="earliest",
+            isolation_level="read_committed",  # Faust would read aborted transactions
+            fetch_max_wait_ms=_FETCH_WAIT_MS,
+            max_partition_fetch_bytes=_FETCH_BYTES,
+            session_timeout_ms=session,
+            heartbeat_interval_ms=min(session // 4, 1000),
+            rebalance_timeout_ms=max(session, 60_000),  # time for the last checkpoint
+            request_timeout_ms=max(session, 60_000) + 5000,
+            metadata_max_age_ms=5000,  # how soon added partitions are seen
+        )
+
+
+class RoundConsumer(driver.Consumer):
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.epoch = 0
+        # The epoch whose tables are open. In any other, no input is fetched.
+        self.open_epoch: int | None = None
+        self.last_round = time.monotonic()
+        self.lags: dict[str, int] = {}
+        # Source partitions that run too far ahead of the others.
+        self.held_back: set[tuple[str, int]] = set()
+        self._sought_epoch = -1
+        self._restoring: set[TP] | None = None
+        self._fetching = asyncio.Lock()
+
+    def _new_consumer_thread(self) -> _Thread:
+        return _Thread(self, loop=self.loop, beacon=self.beacon)
+
+    @property
+    def _client(self) -> AIOKafkaConsumer:
+        return self._thread._ensure_consumer()
+
+    async def _in_thread(self, work: Coroutine[Any, Any, T]) -> T:
+        return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(work, self._thread.thread_loop))
+
+    async def on_partitions_revoked(self, revoked: set[TP]) -> None:
+        self.epoch += 1
+        self._restoring, self.held_back, self.lags = None, set(), {}
+        await super().on_partitions_revoked(revoked)
+
+    async def seek_wait(self, partitions: Mapping[TP, int]) -> None:
+        """Recovery says where each changelog resumes. A fetch under way would lose records behind it."""
+        epoch = self.epoch
+        async with self._fetching:
+            await super().seek_wait(partitions)
+            self._restoring = set(partitions) if epoch == self.epoch else None
+
+    def has_restored(self) -> bool:
+        """Whether the recovery that has just ended was this epoch's."""
+        return self._restoring is not None and not self.app.tables.recovery.need_recovery()
+
+    async def perform_seek(self) -> None:
+        """Left to the first fetch of the epoch, where it cannot race with another."""
+
+    def verify_event_path(self, now: float, tp: TP) -> None:
+        """Faust judges progress by acknowledgements, which are off. The worker has its own watchdog."""
+
+    async def getmany(self, timeout: float) -> AsyncIterator[tuple[TP, Message]]:
+        # Within a rebalance, the assignment can change under any call to the client.
+        with suppress(IllegalStateError):
+            if self.flow_active and self.app.in_recovery and self._restoring:
+                async for item in self._changelog_records():
+                    yield item
+            elif self.flow_active and self.open_epoch == self.epoch and not self.app.rebalancing:
+                async for item in self._rounds():
+                    yield item
+            else:
+                await asyncio.sleep(_ROUND_SECONDS)
+
+    async def _changelog_records(self) -> AsyncIterator[tuple[TP, Message]]:
+        epoch = self.epoch
+        async with self._fetching:
+            if not self._restoring:
+                return
+            fetched = await self._in_thread(self._client.getmany(*self._restoring, timeout_ms=_FETCH_WAIT_MS))
+        for place, records in fetched.items():
+            for record in records:
+                if epoch != self.epoch:
+                    return
+                yield TP(*place), self._to_message(TP(*place), record)
+
+    async def _rounds(self) -> AsyncIterator[tuple[TP, Message]]:
+        epoch, began = self.epoch, time.monotonic()
+        inputs = sorted(TopicPartition(*tp) for tp in self.assignment() if not self._is_changelog_tp(tp))
+        try:
+            async with self._fetching:
+                if self._sought_epoch != epoch:
+                    await self._in_thread(self._rewind(inputs))
+                    self._sought_epoch = epoch
+                batches = await self._in_thread(self._fetch(inputs))
+        except (IllegalStateError, AssertionError):
+            self._sought_epoch = -1  # what the fetch took is lost with it
+            raise IllegalStateError from None
+        if epoch != self.epoch:
+            return
+        self.lags = {topic: sum(b.lag or 0 for b in batches if b.topic == topic) for topic, _ in inputs}
+        rounds = []
+        for topics in self.transport.agent_topics:
+            if own := [batch for batch in batches if batch.topic in topics]:
+                rounds.append(Round(epoch, own))
+                tp = TP(own[0].topic, own[0].partition)
+                yield tp, Message(*tp, 0, time.time(), 0, None, None, rounds[-1], None, 0, 0, tp)
+        for round_ in rounds:
+            while epoch == self.epoch and not round_.done.is_set():
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(round_.done.wait(), 1)
+        self.last_round = time.monotonic()
+        await asyncio.sleep(began + _ROUND_SECONDS - self.last_round)
+
+    async def _rewind(self, inputs: Collection[TopicPartition]) -> None:
+        committed = await self._client.seek_to_committed(*inputs) if inputs else {}
+        if unread := [tp for tp in inputs if not committed.get(tp)]:
+            await self._client.seek_to_beginning(*unread)
+
+    async def _fetch(self, inputs: Collection[TopicPartition]) -> list[Batch]:
+        client = self._client
+        wanted = [tp for tp in inputs if tp not in self.held_back]
+        if not wanted:  # to the client, none means all
+            await asyncio.sleep(_FETCH_WAIT_MS / 1000)
+            return []
+        fetched = await client.getmany(*wanted, timeout_ms=_FETCH_WAIT_MS, max_records=_ROUND_RECORDS)
+        batches = []
+        for tp in inputs:
+            end, stable = await client.position(tp), client.last_stable_offset(tp)
+            batches.append(
+                Batch(*tp, fetched.get(tp, []), end, None if stable is None else max(stable - end, 0))
+            )
+        return batches
+
+    async def commit_offsets(self, offsets: Mapping[tuple[str, int], int]) -> bool:
+        """False if the group has moved on or the broker is away. Either only means repeats later."""
+        try:
+            if offsets:
+                await self._in_thread(
+                    self._client.commit({TopicPartition(*p): o for p, o in offsets.items()})
+                )
+        except KafkaError as error:
+            if not (error.retriable or isinstance(error, CommitFailedError | IllegalStateError)):
+                raise
+            return False
+        return True
+
+    async def raise_group_errors(self) -> None:
+        """A refused JoinGroup is reported only to a fetch, and Faust starts none before it joins."""
+
+        async def check() -> None:
+            self._client._coordinator.check_errors()
+
+        if self._thread._consumer and self._client._coordinator:
+            await self._in_thread(check())
+
+    async def leave_group(self) -> None:
+        await self._in_thread(self._client.stop())
+
+
+class RoundTransport(driver.Transport):
+    Consumer = RoundConsumer
+
+    def __init__(self, app: Any, settings: Settings, agent_topics: list[Collection[str]]) -> None:
+        super().__init__(app.conf.broker, app)
+        self.settings = settings
+        self.agent_topics = agent_topics

@@ -1,0 +1,59 @@
+"""Watching the sensor topics for changes."""
+
+import asyncio
+import logging
+import time
+
+from pipeline.kafka.cluster import Cluster, Topic, is_pattern
+from pipeline.kafka.errors import KafkaProblem, SourcesChanged
+from pipeline.settings import Settings
+
+log = logging.getLogger(__name__)
+
+_PATTERN_SECONDS = 10
+
+
+class Sources:
+    def __init__(self, settings: Settings, cluster: Cluster) -> None:
+        self._settings = settings
+        self._cluster = cluster
+        if settings.kafka.create_source_topics:
+            cluster.ensure(
+                {name: {} for name in cluster.matching(settings.topic, ())}, settings.kafka.partitions
+            )
+        self.topics: dict[str, Topic] = cluster.sources()
+        self._gone: set[str] = set()
+        self._matched_at = time.monotonic()
+
+    async def confirm(self) -> None:
+        """Returns once the broker says that offsets read so far mean what they meant at the start."""
+        found = await self._describe()
+        for name, topic in found.items():
+            if topic.identity != self.topics[name].identity:
+                raise SourcesChanged(f"the topic {name} was recreated")
+        for name in self.topics.keys() - found.keys() - self._gone:
+            log.warning("the topic %s was deleted; it will be read again if it comes back", name)
+        self._gone = self.topics.keys() - found.keys()
+        self.topics |= found
+
+    def present(self) -> dict[str, tuple[str, int]]:
+        return {name: topic for name, topic in self.topics.items() if name not in self._gone}
+
+    async def look_for_new(self) -> None:
+        wanted = self._settings.topic
+        if any(map(is_pattern, wanted)) and time.monotonic() - self._matched_at > _PATTERN_SECONDS:
+            self._matched_at = time.monotonic()
+            try:
+                names = await asyncio.to_thread(self._cluster.names)
+            except KafkaProblem:
+                return  # `confirm` reports an absent broker
+            if new := set(self._cluster.matching(wanted, names)) - self.topics.keys():
+                raise SourcesChanged(f"the new topic {min(new)} matches")
+
+    async def _describe(self) -> dict[str, Topic]:
+        while True:
+            try:
+                return await asyncio.to_thread(self._cluster.describe, list(self.topics))
+            except KafkaProblem as problem:
+                log.warning("waiting for the broker at %s: %s", self._settings.broker, problem)
+                await asyncio.sleep(1)

@@ -1,0 +1,45 @@
+"""What a worker shows of itself. Metrics are made from it at each scrape, so a key's series go with it."""
+
+import time
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from pipeline.events import AnomalyEvent, DensityEvent, ShiftEvent
+
+
+@dataclass
+class Tally:
+    messages: int = 0
+    instances: int = 0
+    rejected: int = 0
+    windows: int = 0
+    checkpoint_bytes: int = 0
+    held: int = 0
+    irregular: Counter[str] = field(default_factory=Counter)
+    incidents: Counter[str] = field(default_factory=Counter)
+
+
+class DensityStatus(NamedTuple):
+    key: str
+    clock: int | None
+    latest: DensityEvent | None
+    incidents: list[AnomalyEvent]
+
+
+@dataclass
+class View:
+    density: list[DensityStatus] = field(default_factory=list)
+    shifts: list[ShiftEvent] = field(default_factory=list)
+    lags: dict[str, int] = field(default_factory=dict)
+    last_checkpoint: float = field(default_factory=time.time)
+
+
+@dataclass
+class Board:
+    """The two functions are called from the HTTP server's threads."""
+
+    tally: Tally = field(default_factory=Tally)
+    ready: Callable[[], bool] = bool
+    view: Callable[[], View] = View
