@@ -43,6 +43,7 @@ class ReadingMaker:
         if roles.kind == "wide":
             self._settle_columns(sample)
         self._names = [roles.names[place] for place in self._places]
+        self._blank: dict[str, Value] = dict.fromkeys(self._names)
         self.number_places = [place for place in self._places if place not in self._nominal]
 
     def read(self, rows: Rows, order: str | None, mark: str) -> tuple[list[Reading], list[RejectedEvent]]:
@@ -79,7 +80,9 @@ class ReadingMaker:
         self, key: str, time: int | None, name: str, values: tuple[Value, ...], ignored: list[Ignored]
     ) -> Reading | None:
         if self._roles.kind == "wide":
-            reading = Reading(key, time, dict(zip(self._names, values, strict=False)))
+            # Filling a copy is quicker than growing a new dict.
+            reading = Reading(key, time, self._blank.copy())
+            reading.values.update(zip(self._names, values, strict=False))
             return self._decoder.shape(reading, ignored) if self._shapes_rows else reading
         if self._roles.kind == "long":
             if self._decoder.reshapes:

@@ -16,6 +16,7 @@ from pipeline.settings import Settings
 
 OUTPUTS = ("density", "anomalies", "shifts", "rejected")
 _KEPT_EXAMPLES = 3
+_VALUES_PER_CALL = 100_000
 
 
 @dataclass
@@ -39,7 +40,7 @@ def replay(batches: Iterable[Sequence[Reading | RejectedEvent]], out: Path, sett
     """Earlier output in `out` is replaced only once everything has been read."""
     engine, encoder, summary = Engine(settings), msgspec.json.Encoder(), Summary()
     with _outputs(out) as files:
-        for batch in batches:
+        for batch in _gathered(batches):
             readings = [item for item in batch if isinstance(item, Reading)]
             rejected = [item for item in batch if isinstance(item, RejectedEvent)]
             output = engine.process(readings)
@@ -59,6 +60,21 @@ def replay(batches: Iterable[Sequence[Reading | RejectedEvent]], out: Path, sett
             summary.notes += output.notes
             summary.counts += output.counts
     return summary
+
+
+def _gathered(
+    batches: Iterable[Sequence[Reading | RejectedEvent]],
+) -> Iterator[list[Reading | RejectedEvent]]:
+    """Larger batches, since the engine has a fixed cost for each key in each call."""
+    gathered: list[Reading | RejectedEvent] = []
+    size = 0
+    for batch in batches:
+        gathered += batch
+        size += len(batch) + sum(len(item.values) for item in batch if isinstance(item, Reading))
+        if size >= _VALUES_PER_CALL:
+            yield gathered
+            gathered, size = [], 0
+    yield gathered
 
 
 @contextmanager

@@ -17,7 +17,8 @@ from pipeline.limits import MESSAGE_BYTES
 from pipeline.records import UnreadableError
 
 STANDARD_INPUT = "-"
-CHUNK_BYTES = 1 << 18
+# Small enough that a batch's cells stay in the processor's cache.
+CHUNK_BYTES = 1 << 16
 # A dump may spend six bytes on each byte of a message. A longer line is cut, one byte past this.
 LINE_BYTES = 8 * MESSAGE_BYTES
 _START_BYTES = 8

@@ -52,7 +52,7 @@ def read_table(
     for rows in doubts.once_answered(whole, [order, mark]):
         readings, rejected = maker.read(rows, order.answer, mark.answer or ".")
         if needs_sorting is None and readings:
-            needs_sorting = roles.kind == "history" or _is_out_of_order(readings[:_SAMPLE_LINES])
+            needs_sorting = roles.kind == "history" or _is_out_of_order(readings[: _SAMPLE_LINES // 2])
             remarks.describe(name, *["sorted by time"] * needs_sorting)
         rejected = sorted(rows.rejected + rejected, key=lambda event: event.source.line or 0)
         yield Batch(
