@@ -1,88 +1,133 @@
 """Turns one key's readings into blocks of instances."""
 
 from collections import Counter
-from datetime import timedelta
-from math import nan
-from zoneinfo import ZoneInfo
 
-import numpy as np
-from msgspec import Struct
+from msgspec import Struct, field
 
-from pipeline.events import AnomalyEvent, moment
-from pipeline.limits import LABELS_PER_VARIABLE, VARIABLES_PER_KEY
-from pipeline.records import Block, Reading, Variable
+from pipeline.events import AnomalyEvent
+from pipeline.join.clock import VALID_TIMES, Clock, Verdict
+from pipeline.join.output import Output
+from pipeline.join.reorder import Reorder, ReorderState
+from pipeline.join.roster import Roster, RosterState
+from pipeline.join.sampler import Sampler, SamplerState
+from pipeline.join.watch import Watch, WatchState
+from pipeline.join.whole import Streak, WholeRows
+from pipeline.records import Block, Reading
 from pipeline.settings.stream import StreamSettings
+from pipeline.settings.units import milliseconds
+
+_DEFAULT_EVERY = "1m"
 
 
 class JoinState(Struct):
     """All that a `Joiner` remembers."""
 
-    variables: tuple[Variable, ...] = ()
     seq: int = 0
-    clock: int | None = None
+    clock: Clock = field(default_factory=Clock)
+    roster: RosterState = field(default_factory=RosterState)
+    watch: WatchState = field(default_factory=WatchState)
+    streak: Streak | None = None
+    reorder: ReorderState = field(default_factory=ReorderState)
+    sampler: SamplerState = field(default_factory=SamplerState)
 
 
 class Joiner:
-    """Makes one instance of each reading."""
+    """Passes whole readings on at once, and reorders, holds and samples the others."""
 
-    def __init__(self, key: str, settings: StreamSettings, state: JoinState | None = None) -> None:
-        self._state = state or JoinState()
-        self._zone = ZoneInfo(settings.timezone)
-
-    @property
-    def seq(self) -> int:
-        return self._state.seq
+    def __init__(
+        self, key: str, settings: StreamSettings, state: JoinState | None = None, first_seq: int = 0
+    ) -> None:
+        state = state or JoinState(first_seq)
+        self._lateness = lateness = milliseconds(settings.join.lateness)
+        every = milliseconds(settings.every or _DEFAULT_EVERY)
+        self.seq = state.seq
+        self._timezone = settings.timezone
+        self._samples_all = settings.every is not None
+        self._clock = state.clock
+        self._roster = Roster(state.roster)
+        self._watch = Watch(key, self._roster, state.watch)
+        self._whole = WholeRows(self._clock, self._roster, self._watch, lateness, state.streak)
+        self._reorder = Reorder(lateness, state.reorder)
+        self._sampler = Sampler(self._roster, self._watch, every, state.sampler)
+        if self._samples_all and self._clock.now is not None:
+            self._whole.end_streak()
 
     @property
     def clock(self) -> int | None:
-        return self._state.clock
+        """The key's event time, or None while it has no times."""
+        return self._clock.best_guess
 
     def state(self) -> JoinState:
-        return self._state
+        return JoinState(
+            self.seq,
+            self._clock,
+            self._roster.state(),
+            self._watch.state,
+            self._whole.streak,
+            self._reorder.state(),
+            self._sampler.state,
+        )
 
     def open_incidents(self) -> list[AnomalyEvent]:
-        return []
+        return [incident.event for incident in self._watch.state.incidents]
 
     def push(
         self, readings: list[Reading], notes: list[str], counts: Counter[str]
     ) -> tuple[list[Block], list[AnomalyEvent]]:
-        state = self._state
-        runs: list[tuple[tuple[Variable, ...], bool, list[list[float]], list[tuple[int, int, int]]]] = []
-        known = {variable.name for variable in state.variables}
-        for reading in readings:
-            for name, value in reading.values.items():
-                if name not in known and value is not None and len(known) < VARIABLES_PER_KEY:
-                    known.add(name)
-                    state.variables += (Variable(name, isinstance(value, str)),)
-            if not known:
-                continue
-            timed = reading.time is not None or state.clock is not None
-            if not runs or runs[-1][0] is not state.variables or runs[-1][1] != timed:
-                runs.append((state.variables, timed, [], []))
-            runs[-1][2].append([_cell(v, reading.values.get(v.name)) for v in state.variables])
-            runs[-1][3].append(self._times(reading.time) if timed else (0, 0, 0))
-        blocks = []
-        for variables, timed, rows, stamps in runs:
-            times, clock, local = np.array(stamps, np.int64).T.copy()
-            blocks.append(Block(variables, state.seq, np.array(rows, float), timed, times, clock, local))
-            state.seq += len(rows)
-        return blocks, []
+        """The instances that these readings complete, and the silent and stuck incidents, in order."""
+        output = Output(self.seq, self._timezone, notes, counts)
+        whole = self._whole
+        place = 0
+        while place < len(readings):
+            if whole.streak is not None:
+                place += whole.copy(readings, place, whole.streak, output)
+                self._sampler.state.whole_clock = self._clock.now
+                if place == len(readings):
+                    break
+                whole.end_streak()
+            self._route(readings[place], output)
+            place += 1
+        output.close_block()
+        self.seq = output.seq
+        return output.blocks, output.events
 
-    def _times(self, time: int | None) -> tuple[int, int, int]:
-        state = self._state
-        time = (state.clock or 0) if time is None else time
-        state.clock = max(state.clock or time, time)
-        offset = moment(time).astimezone(self._zone).utcoffset() or timedelta()
-        return time, state.clock, time + offset // timedelta(milliseconds=1)
+    def _route(self, reading: Reading, output: Output) -> None:
+        time = reading.time
+        if time is not None and time not in VALID_TIMES:
+            output.counts["bad_time"] += 1
+            time = None
+        if time is None:
+            time = self._clock.best_guess
+        if time is None and reading.joined:
+            self._sampler.take_untimed(reading, output)
+        elif time is None:
+            self._whole.examine(reading, None, output)
+        elif reading.joined or self._samples_all:
+            self._join(time, reading, output)
+        else:
+            self._observe(time, 0, output)
+            self._whole.examine(reading, time, output)
+            self._sampler.state.whole_clock = self._clock.now
 
+    def _observe(self, time: int, lateness: int, output: Output) -> None:
+        clock = self._clock
+        unset = clock.now is None
+        verdict = clock.observe(time, lateness)
+        if verdict is Verdict.REWINDS:
+            self._reorder.rewind(time, output)
+            self._watch.rewind(time)
+            self._sampler.rewind()
+        elif verdict is Verdict.REFUTES:
+            output.counts["bad_time"] += 1
+            self._reorder.drop_ahead(time)
+        if unset and clock.now is not None:
+            self._reorder.drop_unrelated(clock.now, output)
 
-def _cell(variable: Variable, value: float | str | None) -> float:
-    if value is None or isinstance(value, str) != variable.nominal:
-        return nan
-    if not isinstance(value, str):
-        return value
-    if value not in variable.labels:
-        if len(variable.labels) == LABELS_PER_VARIABLE:
-            return LABELS_PER_VARIABLE
-        variable.labels.append(value)
-    return variable.labels.index(value)
+    def _join(self, time: int, reading: Reading, output: Output) -> None:
+        reorder, sampler = self._reorder, self._sampler
+        self._observe(time, self._lateness, output)
+        reorder.add(time, reading, output)
+        for ready_time, ready in reorder.release(self._clock.now, output):
+            sampler.take(ready_time, ready, output)
+        if reorder.watermark is not None:
+            sampler.catch_up(reorder.watermark, output)

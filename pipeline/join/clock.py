@@ -1,0 +1,99 @@
+"""A key's event-time clock, which no single timestamp can move far."""
+
+from enum import Enum, auto
+
+from msgspec import Struct
+
+from pipeline.records import DAY, HOUR, SECOND
+
+YEAR = 365 * DAY
+# Years 2 to 9998, so that every time can be printed in every zone.
+VALID_TIMES = range(-1967 * YEAR, 8033 * YEAR)
+# A device that has not set its clock starts from 1970, 1980 or 2000.
+_UNSET_BEFORE = 31 * YEAR
+_ALWAYS_TRUSTED = 10 * SECOND
+_GAPS_KEPT = 4
+_READINGS_TO_REWIND = 8
+
+
+class Verdict(Enum):
+    """What a timestamp means for the clock."""
+
+    FINE = auto()
+    # It shows that the time which was in doubt ran ahead.
+    REFUTES = auto()
+    # It shows that a jump which the clock followed was wrong, and the clock has gone back.
+    REWINDS = auto()
+
+
+class Clock(Struct, array_like=True):
+    """The latest time that two readings vouch for."""
+
+    now: int | None = None
+    # A time ahead of `now` that only one reading vouches for.
+    doubted: int | None = None
+    usual_step: int = 0
+    last_step: int = 0
+    # The latest long jumps, and how many readings in a row have come from inside one.
+    gaps: list[tuple[int, int]] = []
+    strays: int = 0
+
+    @property
+    def best_guess(self) -> int | None:
+        return self.doubted if self.now is None else self.now
+
+    @property
+    def trusted_step(self) -> int:
+        """A step shorter than this is too ordinary to wait for a second reading."""
+        return max(_ALWAYS_TRUSTED, 2 * self.usual_step)
+
+    def observe(self, time: int, lateness: int) -> Verdict:
+        """Takes a reading's time, which may trail earlier ones by `lateness` and contradict nothing."""
+        now, doubted = self.now, self.doubted
+        if now is not None and time <= now:
+            return self._observe_past(time, now, lateness)
+        self.strays = 0
+        if doubted is None or time == doubted or (now is None and abs(time - doubted) > YEAR):
+            self.doubted = time
+            return Verdict.FINE
+        self._move(min(time, doubted))
+        if time < doubted - lateness:
+            self.doubted = None
+            return Verdict.REFUTES
+        self.doubted = max(time, doubted)
+        return Verdict.FINE
+
+    def trust_ordinary_step(self) -> None:
+        """Follows the time in doubt at once, if it is about when the next reading was due."""
+        if self.now is not None and self.doubted is not None and self.doubted - self.now < self.trusted_step:
+            self._move(self.doubted)
+            self.doubted = None
+
+    def _move(self, time: int) -> None:
+        now, self.now = self.now, time
+        if now is None:
+            self.gaps.append((_UNSET_BEFORE, time))
+            return
+        step = time - now
+        if step > HOUR and step > self.trusted_step:
+            self.gaps = [*self.gaps[1 - _GAPS_KEPT :], (now, time)]
+        if self.usual_step:
+            self.usual_step += (min(step, 2 * self.trusted_step) - self.usual_step) // 4
+        else:
+            self.usual_step = min(step, self.last_step)
+        self.last_step = step
+
+    def _observe_past(self, time: int, now: int, lateness: int) -> Verdict:
+        # A real gap holds no readings, so a run of them from inside it means the jump was wrong.
+        if time < now - max(HOUR, lateness) and any(start < time < end for start, end in self.gaps):
+            self.strays += 1
+            if self.strays < _READINGS_TO_REWIND:
+                return Verdict.FINE
+            self.now, self.doubted, self.strays = time, None, 0
+            self.gaps = [(start, min(end, time)) for start, end in self.gaps if start < time]
+            return Verdict.REWINDS
+        self.strays = 0
+        if self.doubted is not None and now - lateness <= time < self.doubted - lateness:
+            self.doubted = None
+            return Verdict.REFUTES
+        return Verdict.FINE

@@ -1,0 +1,112 @@
+"""Puts a key's joined readings back in time order."""
+
+from bisect import bisect_right, insort
+from math import inf
+from operator import itemgetter
+
+from msgspec import Struct, msgpack
+
+from pipeline.join.clock import YEAR
+from pipeline.join.output import Output
+from pipeline.records import HOUR, SECOND, Reading
+
+# Radio senders repeat a message within this time.
+REPEAT_WITHIN = 2 * SECOND
+_SIGHTINGS_TO_START = 3
+_BUFFER_BYTES = 1 << 18
+_time_of, _place_of = itemgetter(0), itemgetter(0, 1)
+_encode = msgpack.Encoder().encode
+
+
+class ReorderState(Struct, array_like=True):
+    waiting: list[tuple[int, Reading]] = []
+    # Readings before this time have been passed on. None until the key has been seen often enough.
+    watermark: int | None = None
+
+
+class Reorder:
+    """Keeps each reading until the clock is `lateness` past it."""
+
+    __slots__ = ("_bytes", "_lateness", "_waiting", "watermark")
+
+    def __init__(self, lateness: int, state: ReorderState) -> None:
+        self._lateness = lateness
+        self.watermark = state.watermark
+        self._waiting: list[tuple[int, tuple[str, ...], int, Reading]] = []
+        self._bytes = 0
+        for time, reading in state.waiting:
+            self._insert(time, reading)
+
+    def state(self) -> ReorderState:
+        return ReorderState([(time, reading) for time, _, _, reading in self._waiting], self.watermark)
+
+    def add(self, time: int, reading: Reading, output: Output) -> None:
+        if self.watermark is not None and time < self.watermark:
+            output.counts["late"] += 1
+        else:
+            self._insert(time, reading)
+
+    def release(self, now: int | None, output: Output) -> list[tuple[int, Reading]]:
+        """The readings that no reading within the bound can precede any more, in order."""
+        waiting = self._waiting
+        if now is not None and (self.watermark is not None or self._seen_enough()):
+            bound = now - self._lateness
+            self.watermark = bound if self.watermark is None else max(self.watermark, bound)
+        ready = []
+        watermark = self.watermark
+        while waiting:
+            due = watermark is not None and waiting[0][0] < watermark
+            if not due and (self._bytes <= _BUFFER_BYTES or len(waiting) == 1):
+                break
+            time, _, size, reading = waiting.pop(0)
+            self._bytes -= size
+            if now is None or time > now:
+                output.counts["bad_time"] += 1
+                continue
+            ready.append((time, reading))
+            if self.watermark is None or time > self.watermark:
+                self.watermark = time
+        return ready
+
+    def drop_ahead(self, time: int) -> None:
+        """Drops readings far ahead of `time`. One that is a little ahead may be right, and waits."""
+        self._keep(-inf, time + max(HOUR, self._lateness))
+
+    def drop_unrelated(self, time: int, output: Output) -> None:
+        """Drops those of a key's first readings that were years from the time now confirmed."""
+        if dropped := self._keep(time - YEAR, time + YEAR):
+            output.counts["bad_time"] += dropped
+
+    def rewind(self, time: int, output: Output) -> None:
+        """Starts again from an earlier time."""
+        if dropped := self._keep(-inf, time):
+            output.counts["bad_time"] += dropped
+        if self.watermark is not None:
+            self.watermark = time
+
+    def _insert(self, time: int, reading: Reading) -> None:
+        # Names break ties, not arrival, save that one sensor's readings keep their order.
+        entry = (time, tuple(reading.values), len(_encode(reading)), reading)
+        self._bytes += entry[2]
+        if self._waiting and time <= self._waiting[-1][0]:
+            insort(self._waiting, entry, key=_place_of)
+        else:
+            self._waiting.append(entry)
+
+    def _seen_enough(self) -> bool:
+        """A radio's false decode appears once or twice, each time with its repeats."""
+        place = 0
+        for _ in range(_SIGHTINGS_TO_START):
+            if place == len(self._waiting):
+                return False
+            place = bisect_right(self._waiting, self._waiting[place][0] + REPEAT_WITHIN, key=_time_of)
+        return True
+
+    def _keep(self, earliest: float, latest: float) -> int:
+        """Drops the readings outside these times, and returns how many."""
+        waiting, before = self._waiting, len(self._waiting)
+        while waiting and waiting[-1][0] > latest:
+            self._bytes -= waiting.pop()[2]
+        while waiting and waiting[0][0] < earliest:
+            self._bytes -= waiting.pop(0)[2]
+        return before - len(waiting)

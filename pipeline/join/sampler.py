@@ -1,0 +1,154 @@
+"""Holds each sensor's latest value, and samples them all at round times."""
+
+from array import array
+from math import inf, isnan, nan
+
+from msgspec import Struct
+
+from pipeline.join.kinds import Meter
+from pipeline.join.output import Output
+from pipeline.join.reorder import REPEAT_WITHIN
+from pipeline.join.roster import Roster
+from pipeline.join.sensor import Sensor
+from pipeline.join.watch import UNTIMED_STEP, Watch
+from pipeline.records import HOUR, MINUTE, Kind, Reading
+
+_HOLD_INTO_OUTAGE = 15 * MINUTE
+_MOST_INSTANCES_PER_GAP = 4096
+_SHORTEST_COUNTER_STOP = 10 * MINUTE
+
+
+class SamplerState(Struct, array_like=True):
+    # The time of the latest reading with a value, and the time before which all instances are made.
+    heard: int | None = None
+    sampled: int = 0
+    # The clock of the key's whole instances, if it has those too. Ours never trails it.
+    whole_clock: int | None = None
+
+
+class Sampler:
+    """Takes readings in time order. The instance at a time holds the readings up to and at that time."""
+
+    __slots__ = ("_every", "_next_lapse", "_roster", "_watch", "state")
+
+    def __init__(self, roster: Roster, watch: Watch, every: int, state: SamplerState) -> None:
+        self._roster, self._watch, self._every, self.state = roster, watch, every, state
+        # No held value lapses before this time.
+        self._next_lapse = -inf
+
+    def take(self, time: int, reading: Reading, output: Output) -> None:
+        state, watch = self.state, self._watch
+        if state.heard is not None and time > state.sampled:
+            # Only now is it known whether the gap was a usual one, to be held through.
+            usual = not watch.is_outage(time) and time - state.heard <= _MOST_INSTANCES_PER_GAP * self._every
+            self._sample(time if usual else min(time, self._hold_limit(state.heard)), output)
+            state.sampled = time
+        if any(value is not None for value in reading.values.values()):
+            if state.heard is None:
+                state.sampled = time
+            state.heard = time
+            watch.advance(time, output)
+        self._hold(time, reading, output)
+        watch.look(output)
+
+    def take_untimed(self, reading: Reading, output: Output) -> None:
+        """With no clock to sample on, each reading makes an instance of all that is held."""
+        self._watch.skip(1, UNTIMED_STEP)
+        time = self._watch.state.readings.beats * HOUR
+        self._lapse(time)
+        self._hold(time, reading, output)
+        self._watch.look(output)
+        if row := self._row():
+            output.add(self._roster.variables, False, row, (0,), (0,))
+
+    def catch_up(self, watermark: int, output: Output) -> None:
+        """Makes the instances before `watermark` that are due whatever the next reading brings."""
+        if self.state.heard is not None:
+            self._sample(min(watermark, self._hold_limit(self.state.heard)), output)
+
+    def rewind(self) -> None:
+        self.state = SamplerState()
+        self._next_lapse = -inf
+
+    def _hold_limit(self, heard: int) -> int:
+        return heard + max(_HOLD_INTO_OUTAGE, self._every)
+
+    def _sample(self, before: int, output: Output) -> None:
+        state, every = self.state, self._every
+        tick = state.sampled + -state.sampled % every
+        while tick < before:
+            if tick > self._next_lapse:
+                self._lapse(tick)
+            ticks = range(tick, int(min(before, self._next_lapse + 1)), every)
+            if row := self._row():
+                floor = state.whole_clock
+                clock = ticks if floor is None or floor <= tick else [max(floor, each) for each in ticks]
+                output.add(self._roster.variables, True, row * len(ticks), ticks, clock)
+            tick = ticks[-1] + every
+        if before > state.sampled:
+            state.sampled = before
+
+    def _row(self) -> bytes | None:
+        """The held values, packed, or None if there are none."""
+        roster = self._roster
+        if len(roster.columns) < len(roster.sensors):
+            new = [each for each in roster.sensors.values() if not each.is_column and not isnan(each.held)]
+            if new:
+                roster.add_columns(new)
+        row = [sensor.held for sensor in roster.columns]
+        return None if all(map(isnan, row)) else array("d", row).tobytes()
+
+    def _lapse(self, time: int) -> None:
+        """An event is over, and a counter that has stopped reporting has stopped counting."""
+        self._next_lapse = inf
+        for sensor in self._roster.sensors.values():
+            if sensor.held_until is None:
+                continue
+            if sensor.held_until >= time:
+                self._next_lapse = min(self._next_lapse, sensor.held_until)
+                continue
+            sensor.held_until = None
+            if not isnan(sensor.held):
+                sensor.held = nan if sensor.kind is Kind.EVENT else 0.0
+
+    def _hold(self, time: int, reading: Reading, output: Output) -> None:
+        roster, age = self._roster, self._watch.state.age
+        if reading.clears is not None:
+            for name, each in roster.sensors.items():
+                if name.startswith(reading.clears):
+                    each.held = nan
+        repeats = 0
+        for name, value in reading.values.items():
+            sensor = None if value is None else roster.sensor_for(name, value, reading.kinds, age, output)
+            if value is None or sensor is None:
+                # An event that has happened stays so, though the sender blanks it at once.
+                if name in roster.sensors and roster.sensors[name].kind is not Kind.EVENT:
+                    roster.sensors[name].held = nan
+            elif _is_repeat(sensor, value, time):
+                repeats += 1
+            else:
+                sensor.held = sensor.read(value, time, age, self._every // 2)
+                sensor.held_since = time
+                if sensor.kind is not Kind.GAUGE:
+                    self._set_lapse(sensor, time)
+        if repeats and repeats == len(reading.values):
+            output.counts["repeated"] += 1
+
+    def _set_lapse(self, sensor: Sensor, time: int) -> None:
+        meter = sensor.converter
+        if sensor.kind is Kind.EVENT:
+            sensor.held_until = time + -time % self._every
+        elif isinstance(meter, Meter) and not meter.repeats:
+            sensor.held_until = time + max(3 * meter.interval, _SHORTEST_COUNTER_STOP)
+        else:
+            sensor.held_until = None
+            return
+        self._next_lapse = min(self._next_lapse, sensor.held_until)
+
+
+def _is_repeat(sensor: Sensor, value: float | str, time: int) -> bool:
+    if sensor.held_since is None or time - sensor.held_since > REPEAT_WITHIN:
+        return False
+    if isnan(sensor.held) and sensor.kind is not Kind.EVENT:
+        return False
+    return value == (sensor.variable.labels[int(sensor.raw)] if sensor.variable.nominal else sensor.raw)

@@ -1,0 +1,68 @@
+"""One variable of a key, and what has been learned of its habits."""
+
+from math import inf, nan
+
+from msgspec import Struct
+
+from pipeline.join.kinds import Compass, Meter, code_of
+from pipeline.join.rhythm import Rhythm
+from pipeline.records import Kind, Variable
+
+_RESTING_SHARE_OF_RANGE = 0.02
+_GAUGE = Kind.GAUGE
+
+
+class Sensor(Struct, array_like=True, gc=False):
+    """A variable. Its rhythms run on the key's age, which leaves outages out."""
+
+    variable: Variable
+    kind: Kind
+    reports: Rhythm
+    changes: Rhythm
+    # It becomes a column with its first instance.
+    is_column: bool = False
+    # The latest report: a number as sent, or the code of a text.
+    raw: float = nan
+    # The range of the values before `raw`.
+    low: float = inf
+    high: float = -inf
+    wrong_in_a_row: int = 0
+    converter: Meter | Compass | None = None
+    # For joined readings: what the next instance gets, when it was sent, and when it lapses.
+    held: float = nan
+    held_since: int | None = None
+    held_until: int | None = None
+
+    @property
+    def resting(self) -> bool:
+        """Whether it is back at the bottom of its range or at zero, like a TV that is off."""
+        near = _RESTING_SHARE_OF_RANGE * (self.high - self.low)
+        return abs(self.raw - self.low) <= near or self.low <= self.raw == 0 <= self.high
+
+    def read(self, value: float | str, time: int, age: int, shortest_interval: int = 1) -> float:
+        """Takes a report of the right type, and returns the value to model."""
+        number = code_of(value, self.variable.labels) if isinstance(value, str) else value
+        self.wrong_in_a_row = 0
+        if age > self.reports.last:
+            self.reports.beat(age)
+        raw = self.raw
+        if number != raw:
+            if raw < self.low:
+                self.low = raw
+            if raw > self.high:
+                self.high = raw
+            self.raw = number
+            if age > self.changes.last:
+                self.changes.beat(age)
+        return number if self.kind is _GAUGE else self._convert(number, time, shortest_interval)
+
+    def _convert(self, number: float, time: int, shortest_interval: int) -> float:
+        if self.kind is Kind.COUNTER:
+            if not isinstance(self.converter, Meter):
+                self.converter = Meter(number, time)
+            return self.converter.read(number, time, shortest_interval)
+        if self.kind is Kind.ANGLE:
+            if not isinstance(self.converter, Compass):
+                self.converter = Compass(number % 360)
+            return self.converter.read(number)
+        return number
