@@ -110,9 +110,7 @@ class Joiner:
             self._sampler.state.whole_clock = self._clock.now
 
     def _observe(self, time: int, lateness: int, output: Output) -> None:
-        clock = self._clock
-        unset = clock.now is None
-        verdict = clock.observe(time, lateness)
+        verdict = self._clock.observe(time, lateness)
         if verdict is Verdict.REWINDS:
             self._reorder.rewind(time, output)
             self._watch.rewind(time)
@@ -120,8 +118,6 @@ class Joiner:
         elif verdict is Verdict.REFUTES:
             output.counts["bad_time"] += 1
             self._reorder.drop_ahead(time)
-        if unset and clock.now is not None:
-            self._reorder.drop_unrelated(clock.now, output)
 
     def _join(self, time: int, reading: Reading, output: Output) -> None:
         reorder, sampler = self._reorder, self._sampler

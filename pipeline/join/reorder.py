@@ -49,6 +49,9 @@ class Reorder:
     def release(self, now: int | None, output: Output) -> list[tuple[int, Reading]]:
         """The readings that no reading within the bound can precede any more, in order."""
         waiting = self._waiting
+        # Before there is a watermark, nothing else stops a reading from 1970.
+        if now is not None and self.watermark is None and (dropped := self._keep(now - YEAR, inf)):
+            output.counts["bad_time"] += dropped
         if now is not None and (self.watermark is not None or self._seen_enough()):
             bound = now - self._lateness
             self.watermark = bound if self.watermark is None else max(self.watermark, bound)
@@ -71,11 +74,6 @@ class Reorder:
     def drop_ahead(self, time: int) -> None:
         """Drops readings far ahead of `time`. One that is a little ahead may be right, and waits."""
         self._keep(-inf, time + max(HOUR, self._lateness))
-
-    def drop_unrelated(self, time: int, output: Output) -> None:
-        """Drops those of a key's first readings that were years from the time now confirmed."""
-        if dropped := self._keep(time - YEAR, time + YEAR):
-            output.counts["bad_time"] += dropped
 
     def rewind(self, time: int, output: Output) -> None:
         """Starts again from an earlier time."""

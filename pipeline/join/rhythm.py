@@ -30,10 +30,13 @@ class Rhythm(Struct, array_like=True, gc=False):
         return self.beats >= _BEATS_TO_JUDGE
 
     @property
+    def mean(self) -> int:
+        return (self.last - self.first) // max(self.beats, 1)
+
+    @property
     def occasional(self) -> bool:
         """Whether beats are few and irregular, as when a person causes them."""
-        mean = (self.last - self.first) / max(self.beats, 1)
-        return mean > 4 * HOUR and self.longest > 2 * mean
+        return self.mean > 4 * HOUR and self.longest > 2 * self.mean
 
     def beat(self, time: int) -> None:
         gap = time - self.last

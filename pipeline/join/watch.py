@@ -20,6 +20,7 @@ Fault = Literal["silent", "stuck"]
 # Without times, limits are counted in instances, as if there were one a minute.
 UNTIMED_STEP = MINUTE
 _LOOK_EVERY = 10 * MINUTE
+_QUIET = 30 * MINUTE
 # Faults that begin this close together are taken to have one cause.
 _TOGETHER = HOUR
 # After this long a fault is the new normal: its incident resolves, and a silent sensor is retired.
@@ -72,8 +73,9 @@ class Watch:
         if outage:
             self._resume(gap, output)
         else:
-            # While the whole key is unusually quiet, no one sensor is to blame.
-            state.age += min(gap, max(readings.longest, _LOOK_EVERY))
+            # While the whole key is quiet, no one sensor is to blame.
+            ordinary = gap <= _QUIET
+            state.age += gap if ordinary else min(gap, max(_QUIET, min(2 * readings.mean, readings.longest)))
         if gap < _LONGEST_OUTAGE:
             readings.beat(readings.last + gap)
 
