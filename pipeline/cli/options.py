@@ -24,7 +24,7 @@ MESSAGES = (
     _flag("--stream", "NAME", "The stream key of input that names none."),
     _flag("--nominal", "A,B", "Variables that are categories, even if written as numbers."),
     _flag("--ignore", "A,B", "Variables to leave out."),
-    _flag("--format", "NAME", "Read every message in this format, instead of recognising each."),
+    _flag("--format", "NAME", "Read every message in this format, like json or zigbee2mqtt."),
     _flag("--timezone", "ZONE", "Zone of local times and of midnight, like Europe/Berlin.  [default: UTC]"),
 )
 TABLES = (

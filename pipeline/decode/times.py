@@ -4,7 +4,7 @@ import re
 from datetime import UTC, datetime, timedelta, tzinfo
 from email.utils import parsedate_to_datetime
 
-from pipeline.records import DAY
+from pipeline.records import DAY, MINUTE
 
 # A time since 1970, or a wall-clock time that waits for its stream's zone.
 Written = int | datetime
@@ -19,6 +19,7 @@ _TIME_NAMES = (
 )
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_WALL_EPOCH = datetime(1970, 1, 1)
 MILLISECOND = timedelta(milliseconds=1)
 # A device that has not set its clock counts from 1970, give or take its zone.
 CLOCK_SET_AFTER = 365 * DAY
@@ -99,8 +100,9 @@ def settle(written: Written, zone: tzinfo, near: int | None = None) -> int:
     """A written time as milliseconds. In the hour that daylight saving repeats, the one closer to `near`."""
     if isinstance(written, int):
         return written
-    first = since_epoch(written.replace(tzinfo=zone))
-    if near is None:
+    first = (written - _WALL_EPOCH - (zone.utcoffset(written) or timedelta())) // MILLISECOND
+    # No zone puts its clocks back by less than half an hour.
+    if near is None or abs(first - near) < 15 * MINUTE:
         return first
     second = since_epoch(written.replace(tzinfo=zone, fold=1))
     return second if abs(second - near) < abs(first - near) else first

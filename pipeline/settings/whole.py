@@ -1,13 +1,28 @@
 """All the settings of one run."""
 
+import re
 from fnmatch import fnmatchcase
 from typing import Any, Literal
 
 import msgspec
 
+from pipeline.limits import NAME_BYTES
 from pipeline.settings.kafka import KafkaSettings
 from pipeline.settings.rules import Rule
 from pipeline.settings.stream import StreamSettings
+
+Format = Literal[
+    "json",
+    "home-assistant",
+    "zigbee2mqtt",
+    "tasmota",
+    "shelly",
+    "esphome",
+    "rtl_433",
+    "telegraf",
+    "senml",
+    "mqtt",
+]
 
 
 class Settings(StreamSettings, frozen=True, dict=True):
@@ -29,12 +44,21 @@ class Settings(StreamSettings, frozen=True, dict=True):
     stream: str | None = None
     nominal: tuple[str, ...] = ()
     ignore: tuple[str, ...] = ()
-    format: str | None = None
+    format: Format | None = None
     date_order: Literal["dmy", "mdy"] | None = None
     decimal: Literal[".", ","] | None = None
     rule: tuple[Rule, ...] = ()
     # Key patterns, each with the stream settings that it changes. Later patterns win.
     keys: dict[str, dict[str, Any]] = {}
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._-]{0,199}", self.name):
+            raise ValueError("`name` goes into topic names: use up to 200 letters, digits, dots, _ and -")
+        if self.metrics_port is not None and not 0 <= self.metrics_port <= 65535:
+            raise ValueError("`metrics_port` must be between 0 and 65535")
+        if self.stream is not None and not 0 < len(self.stream.encode(errors="replace")) <= NAME_BYTES:
+            raise ValueError(f"`stream` must have between 1 and {NAME_BYTES} bytes")
 
     def for_key(self, key: str) -> StreamSettings:
         """The settings of one stream. Keys that match the same patterns share one object."""
@@ -48,7 +72,13 @@ class Settings(StreamSettings, frozen=True, dict=True):
             )
             for pattern in patterns:
                 fields = overlay(fields, self.keys[pattern])
-            known[patterns] = msgspec.convert(fields, StreamSettings)
+            try:
+                known[patterns] = msgspec.convert(fields, StreamSettings)
+            except msgspec.ValidationError:
+                # Each pattern was checked alone. Where they contradict each other, the later ones win.
+                if len(patterns) < 2:
+                    raise
+                known[patterns] = self.for_patterns(patterns[1:])
         return known[patterns]
 
 
