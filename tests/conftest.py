@@ -12,5 +12,10 @@ def java():
 
 @pytest.fixture(scope="session")
 def kafka(java, tmp_path_factory):
-    with LocalKafka(tmp_path_factory.mktemp("kafka")) as broker:
+    quick = {
+        "group.min.session.timeout.ms": 1000,
+        "log.cleaner.backoff.ms": 500,
+        "log.retention.check.interval.ms": 1000,
+    }
+    with LocalKafka(tmp_path_factory.mktemp("kafka"), properties=quick) as broker:
         yield broker

@@ -1,6 +1,7 @@
 """`redwatch demo`."""
 
 import secrets
+import signal
 import time
 from contextlib import ExitStack
 from pathlib import Path
@@ -39,6 +40,7 @@ def demo(out: Path, settings: "Settings") -> None:
     from pipeline.settings.kafka import KafkaSettings
     from pipeline.simulate import simulate
 
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the worker is stopped too
     simulation = simulate(int(time.time() * 1000))
     name = f"redwatch-demo-{secrets.token_hex(3)}"
     topic = f"{name}.sensors"

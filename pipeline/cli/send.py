@@ -64,7 +64,7 @@ def send(files: tuple[str, ...], settings: "Settings") -> None:
     if (DEFAULT_KEY, True) in keys and not settings.stream:
         warn(
             f"The stream is `{DEFAULT_KEY}`. Live Home Assistant messages go to `{topic}`:",
-            f"to start their model from this history, send it with --stream {topic}."
+            f"to start their model from this history, send it with --stream {topic}.",
         )
     streams = len({key for key, _ in keys})
     click.echo(printable(f"Sent {counted(sent, 'reading')} in {counted(streams, 'stream')} to {topic}"))

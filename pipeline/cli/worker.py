@@ -25,8 +25,9 @@ _WORKER = (
 
 
 @click.command()
+@click.option("--verbose", is_flag=True, help="Also log what Faust and the Kafka client do.")
 @with_settings(*BROKER, *TOPICS, *_WORKER, *MESSAGES, *ENGINE)
-def worker(settings: "Settings") -> None:
+def worker(verbose: bool, settings: "Settings") -> None:
     """Consume sensor topics; publish densities, anomalies and shifts.
 
     Start more workers with the same name to share the keys between them.
@@ -36,9 +37,10 @@ def worker(settings: "Settings") -> None:
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: os._exit(0))  # until it joins its group, it has nothing to save
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", level=logging.CRITICAL)
-    logging.getLogger("pipeline").setLevel(logging.INFO)
-    if os.environ.get("REDWATCH_DEBUG"):
-        logging.getLogger().setLevel(logging.INFO)
+    logging.getLogger(None if verbose else "pipeline").setLevel(logging.INFO)
+    # Faust logs a service under its class's module, which for these is ours.
+    for name in ("app", "consumer"):
+        logging.getLogger(f"pipeline.kafka.{name}").setLevel(logging.getLogger().level)
     # Faust's threads would keep an ordinary exit waiting.
     os._exit(_run(settings))
 

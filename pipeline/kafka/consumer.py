@@ -133,11 +133,15 @@ class RoundConsumer(driver.Consumer):
             if not self._restoring:
                 return
             fetched = await self._in_thread(self._client.getmany(*self._restoring, timeout_ms=_FETCH_WAIT_MS))
-        for place, records in fetched.items():
+        for records in fetched.values():
             for record in records:
                 if epoch != self.epoch:
                     return
-                yield TP(*place), self._to_message(TP(*place), record)
+                yield self._message(record)
+
+    def _message(self, record: ConsumerRecord) -> tuple[TP, Message]:
+        tp = TP(record.topic, record.partition)
+        return tp, self._to_message(tp, record)
 
     async def _rounds(self) -> AsyncIterator[tuple[TP, Message]]:
         epoch, began = self.epoch, time.monotonic()
@@ -158,8 +162,10 @@ class RoundConsumer(driver.Consumer):
         for topics in self.transport.agent_topics:
             if own := [batch for batch in batches if batch.topic in topics]:
                 rounds.append(Round(epoch, own))
-                tp = TP(own[0].topic, own[0].partition)
-                yield tp, Message(*tp, 0, time.time(), 0, None, None, rounds[-1], None, 0, 0, tp)
+                carrier = ConsumerRecord(
+                    own[0].topic, own[0].partition, 0, 0, 0, None, rounds[-1], None, 0, 0, ()
+                )
+                yield self._message(carrier)
         for round_ in rounds:
             while epoch == self.epoch and not round_.done.is_set():
                 with suppress(TimeoutError):

@@ -77,6 +77,7 @@ def new_token() -> str:
 class StateTable(faust.Table, Generic[E]):
     """Sharded by stream key. `open_entry(key, ledger, body)` gets None for what is beyond repair."""
 
+    logger = logging.getLogger("faust.tables")
     open_entry: Callable[[str, bytes | None, bytes | None], E]
     discard_damaged = False
 
