@@ -50,8 +50,8 @@ class Reorder:
         """The readings that no reading within the bound can precede any more, in order."""
         waiting = self._waiting
         # Before there is a watermark, nothing else stops a reading from 1970.
-        if now is not None and self.watermark is None and (dropped := self._keep(now - YEAR, inf)):
-            output.counts["bad_time"] += dropped
+        if now is not None and self.watermark is None:
+            self._drop_outside(now - YEAR, now + YEAR, output)
         if now is not None and (self.watermark is not None or self._seen_enough()):
             bound = now - self._lateness
             self.watermark = bound if self.watermark is None else max(self.watermark, bound)
@@ -77,8 +77,7 @@ class Reorder:
 
     def rewind(self, time: int, output: Output) -> None:
         """Starts again from an earlier time."""
-        if dropped := self._keep(-inf, time):
-            output.counts["bad_time"] += dropped
+        self._drop_outside(-inf, time, output)
         if self.watermark is not None:
             self.watermark = time
 
@@ -99,6 +98,10 @@ class Reorder:
                 return False
             place = bisect_right(self._waiting, self._waiting[place][0] + REPEAT_WITHIN, key=_time_of)
         return True
+
+    def _drop_outside(self, earliest: float, latest: float, output: Output) -> None:
+        if dropped := self._keep(earliest, latest):
+            output.counts["bad_time"] += dropped
 
     def _keep(self, earliest: float, latest: float) -> int:
         """Drops the readings outside these times, and returns how many."""

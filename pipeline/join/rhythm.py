@@ -7,8 +7,10 @@ from msgspec import Struct
 from pipeline.records import DAY, HOUR
 
 _BEATS_TO_JUDGE = 8
-_LONGEST_KEPT_A_DAY = 0.5 ** (1 / 28)
+_LONGEST_KEPT_A_DAY = 0.5 ** (1 / 56)
 _EXCESS_KEPT_A_DAY = 0.5 ** (1 / 7)
+# Each fault raises the limit, so that a flaky sensor is not reported again and again.
+_BACK_OFF = 1.5
 # How much longer we wait for what has a reason to be idle.
 PATIENCE = 4
 
@@ -44,7 +46,8 @@ class Rhythm(Struct, array_like=True, gc=False):
             if gap <= self.limit():
                 self.longest = gap
             else:
-                self.longest, self.excess = max(self.longest, min(gap, self.excess)), gap
+                self.longest = max(int(self.longest * _BACK_OFF), min(gap, self.excess))
+                self.excess = gap
         self.last = time
         self.beats += 1
         self.alarmed = False
@@ -52,7 +55,7 @@ class Rhythm(Struct, array_like=True, gc=False):
     def limit(self, patient: bool = False) -> float:
         """The longest gap that is no cause for alarm."""
         # The fewer gaps we have seen, the further the next may exceed them all.
-        margin = 2 + 20 / sqrt(self.beats + 1)
+        margin = 2.5 + 15 / sqrt(self.beats + 1)
         if patient or self.occasional:
             margin *= PATIENCE
         # Until a whole day has been seen, a gap may just be the first night.

@@ -38,16 +38,18 @@ class Sampler:
 
     def take(self, time: int, reading: Reading, output: Output) -> None:
         state, watch = self.state, self._watch
-        if state.heard is not None and time > state.sampled:
+        if state.heard is not None and self._next_tick() < time:
             # Only now is it known whether the gap was a usual one, to be held through.
             usual = not watch.is_outage(time) and time - state.heard <= _MOST_INSTANCES_PER_GAP * self._every
             self._sample(time if usual else min(time, self._hold_limit(state.heard)), output)
             state.sampled = time
-        if any(value is not None for value in reading.values.values()):
-            if state.heard is None:
-                state.sampled = time
-            state.heard = time
-            watch.advance(time, output)
+        for value in reading.values.values():
+            if value is not None:
+                if state.heard is None:
+                    state.sampled = time
+                state.heard = time
+                watch.advance(time, output)
+                break
         self._hold(time, reading, output)
         watch.look(output)
 
@@ -63,30 +65,32 @@ class Sampler:
 
     def catch_up(self, watermark: int, output: Output) -> None:
         """Makes the instances before `watermark` that are due whatever the next reading brings."""
-        if self.state.heard is not None:
+        if self.state.heard is not None and self._next_tick() < watermark:
             self._sample(min(watermark, self._hold_limit(self.state.heard)), output)
 
     def rewind(self) -> None:
         self.state = SamplerState()
         self._next_lapse = -inf
 
+    def _next_tick(self) -> int:
+        sampled = self.state.sampled
+        return sampled + -sampled % self._every
+
     def _hold_limit(self, heard: int) -> int:
         return heard + max(_HOLD_INTO_OUTAGE, self._every)
 
     def _sample(self, before: int, output: Output) -> None:
-        state, every = self.state, self._every
-        tick = state.sampled + -state.sampled % every
+        every, tick = self._every, self._next_tick()
         while tick < before:
             if tick > self._next_lapse:
                 self._lapse(tick)
             ticks = range(tick, int(min(before, self._next_lapse + 1)), every)
             if row := self._row():
-                floor = state.whole_clock
+                floor = self.state.whole_clock
                 clock = ticks if floor is None or floor <= tick else [max(floor, each) for each in ticks]
                 output.add(self._roster.variables, True, row * len(ticks), ticks, clock)
             tick = ticks[-1] + every
-        if before > state.sampled:
-            state.sampled = before
+            self.state.sampled = ticks[-1] + 1
 
     def _row(self) -> bytes | None:
         """The held values, packed, or None if there are none."""

@@ -3,7 +3,7 @@
 import struct
 from collections.abc import Callable
 from math import isnan, nan
-from operator import itemgetter
+from operator import attrgetter, itemgetter
 from typing import Any
 
 from msgspec import Struct
@@ -12,10 +12,12 @@ from pipeline.join.clock import VALID_TIMES, Clock
 from pipeline.join.output import Output
 from pipeline.join.roster import Roster
 from pipeline.join.watch import UNTIMED_STEP, Watch
-from pipeline.records import HOUR, Kind, Reading, Variable
+from pipeline.records import HOUR, Kind, Reading, Value, Variable
 
 _STREAK_ROWS = 32
 _STREAK_TIME = 2 * HOUR
+_AWAITED_AFTER = HOUR // 2
+_converter_of = attrgetter("converter")
 
 
 class Streak(Struct, array_like=True):
@@ -24,27 +26,40 @@ class Streak(Struct, array_like=True):
     rows_left: int
     until: int
     kinds: dict[str, Kind] | None
+    # The columns that were missing in that row. If there were any, rows may have gaps.
+    missing: list[str]
+    # Those of them that have been gone so long that their return must be examined.
+    awaited: list[str]
 
 
 class _Layout:
-    """Packs a complete reading's values in column order, and raises for any other reading."""
+    """Takes a reading's values in column order. What does not fit raises KeyError."""
 
-    __slots__ = ("nominals", "pack", "take", "variables")
+    __slots__ = ("gaps", "nominals", "pack", "take", "variables")
 
     def __init__(self, variables: tuple[Variable, ...]) -> None:
         self.variables = variables
         self.pack = struct.Struct(f"{len(variables)}d").pack
         self.nominals = [(place, each.labels) for place, each in enumerate(variables) if each.nominal]
-        names = [variable.name for variable in variables]
-        self.take: Callable[[dict[str, Any]], Any] = (
-            itemgetter(*names) if len(names) > 1 else lambda values: [values[name] for name in names]
+        self.gaps = gaps = dict.fromkeys((variable.name for variable in variables), nan)
+        self.take: Callable[[dict[str, Value]], Any] = (
+            itemgetter(*gaps) if len(gaps) > 1 else lambda values: [values[name] for name in gaps]
         )
+
+    def take_with_gaps(self, values: dict[str, Value], awaited: list[str]) -> Any:
+        row: dict[str, Value] = {**self.gaps}
+        for name, value in values.items():
+            if value is not None:
+                if name not in row or name in awaited:
+                    raise KeyError(name)
+                row[name] = value
+        return row.values()
 
 
 class WholeRows:
     """Makes one instance of each reading, at once.
 
-    Examining a row costs ten times as much as copying it. So after a complete row a streak begins,
+    Examining a row costs ten times as much as copying it. So after an examined row a streak begins,
     and the sensors' rhythms learn only from the rows between streaks.
     """
 
@@ -61,7 +76,7 @@ class WholeRows:
         """Copies readings from `start` for as long as the streak lasts, and returns how many."""
         clock, layout = self._clock, self._layout
         pack, take, nominals, width = layout.pack, layout.take, layout.nominals, len(layout.variables)
-        until, kinds, step = streak.until, streak.kinds, clock.trusted_step
+        until, kinds, complete, step = streak.until, streak.kinds, not streak.missing, clock.trusted_step
         now = began = clock.now
         cells = bytearray()
         times = []
@@ -72,14 +87,15 @@ class WholeRows:
                     break
             elif not 0 <= time - now < step or time > until:
                 break
-            if reading.joined or len(values) != width or reading.kinds != kinds:
+            if reading.joined or reading.kinds != kinds or (complete and len(values) != width):
                 break
             try:
-                row = take(values)
+                row = take(values) if complete else layout.take_with_gaps(values, streak.awaited)
                 if nominals:
                     row = list(row)
                     for place, labels in nominals:
-                        row[place] = labels.index(row[place])
+                        if row[place] is not nan:
+                            row[place] = labels.index(row[place])
                 cells += pack(*row)
             except (KeyError, ValueError, struct.error):
                 break
@@ -94,11 +110,12 @@ class WholeRows:
         return rows
 
     def end_streak(self) -> None:
-        if self.streak is not None:
-            self.streak = None
-            age = self._watch.state.age
+        streak, self.streak = self.streak, None
+        if streak is not None:
+            age, missing = self._watch.state.age, streak.missing
             for sensor in self._roster.columns:
-                sensor.reports.last = age
+                if not missing or sensor.variable.name not in missing:
+                    sensor.reports.last = age
 
     def examine(self, reading: Reading, time: int | None, output: Output) -> None:
         """Makes an instance of any reading. The clock has seen `time`, unless the key has no times."""
@@ -114,14 +131,24 @@ class WholeRows:
             return
         if self._layout.variables is not roster.variables:
             self._layout = _Layout(roster.variables)
-        row = self._layout.pack(*[cells.get(variable.name, nan) for variable in roster.variables])
+        row = self._layout.pack(*(self._layout.gaps | cells).values())
         output.add(roster.variables, time is not None, row, (time or 0,), (clock.best_guess or 0,))
-        complete = len(cells) == len(reading.values) == len(roster.sensors)
-        on_time = time == clock.now and clock.doubted is None
-        if complete and on_time and not any(sensor.converter for sensor in roster.columns):
-            self.streak = Streak(
-                _STREAK_ROWS, min((time or 0) + _STREAK_TIME, VALID_TIMES[-1]), reading.kinds
-            )
+        if time == clock.now and clock.doubted is None:
+            self._start_streak(reading, cells, time or 0)
+
+    def _start_streak(self, reading: Reading, cells: dict[str, float], time: int) -> None:
+        sensors = self._roster.sensors
+        # A counter or an angle has to be converted in every row.
+        if any(map(_converter_of, sensors.values())):
+            return
+        missing, awaited = [], []
+        if len(cells) < len(self._layout.gaps):
+            long_ago = self._watch.state.age - _AWAITED_AFTER
+            missing = [name for name in self._layout.gaps if name not in cells]
+            awaited = [name for name in missing if sensors[name].reports.last < long_ago]
+            awaited += [name for name in missing if sensors[name].wrong_in_a_row]
+        until = min(time + _STREAK_TIME, VALID_TIMES[-1])
+        self.streak = Streak(_STREAK_ROWS, until, reading.kinds, missing, awaited)
 
     def _keep_time(self, time: int, output: Output) -> None:
         clock = self._clock

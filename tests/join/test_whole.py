@@ -1,3 +1,4 @@
+import random
 from collections import Counter
 from datetime import datetime
 from zoneinfo import ZoneInfo
@@ -33,6 +34,15 @@ def test_variables_stay_the_same_object_and_seq_goes_on_from_where_it_is_told():
     blocks = [joiner.push([whole(i * MINUTE, a=1.0, b=f"{i % 5}")], [], Counter())[0][0] for i in range(99)]
     assert all(block.variables is blocks[0].variables for block in blocks)
     assert [block.first_seq for block in blocks] == list(range(70, 169))
+
+
+def test_scattered_gaps_stay_where_they_are_and_are_no_incidents():
+    rng = random.Random(1)
+    rows = [{"a": rng.random(), "b": rng.choice("xy"), "c": rng.random()} for _ in range(6000)]
+    rows[1:] = [{name: None if rng.random() < 0.2 else value for name, value in r.items()} for r in rows[1:]]
+    result = run([whole(i * MINUTE, **row) for i, row in enumerate(rows)])
+    assert [instance.values for instance in result.instances] == rows
+    assert result.events == []
 
 
 def test_a_key_turns_timed_once():
