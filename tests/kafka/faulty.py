@@ -1,0 +1,105 @@
+"""`redwatch` with faults put in: python faulty.py FAULT[,FAULT...] worker ...
+
+kill:AGENT:STEP   kill -9 itself at that step of the agent's work
+freeze            stop just before it writes its first snapshots; once woken, write them and die
+no-offset-check   apply repeated readings again
+no-fencing        write every snapshot under one record key
+small-records     split every snapshot over several records
+"""
+
+import os
+import signal
+import sys
+
+from pipeline.cli import main
+from pipeline.kafka import consumer, model, sender, table
+
+# What each agent writes, what it saves, and what it commits.
+AGENTS = {
+    "ingest": (".readings", None, "-in"),
+    "density": (".density", ".models", ".readings"),
+    "shifts": (".shifts", ".histories", ".windows"),
+}
+
+
+def die():
+    os.kill(os.getpid(), signal.SIGKILL)
+
+
+def writes(step, agent, topic, records):
+    outputs, changelog, _ = AGENTS[agent]
+    if step == "outputs":
+        return topic.endswith(outputs) and sum(len(value) for _, value in records) > 1000
+    return bool(records) and topic.endswith(changelog) and (records[0][1] is None) == (step == "tombstones")
+
+
+def kill_in_write(agent, moment, step):
+    send = sender.Sender.send
+
+    async def fatal(self, topic, partition, records):
+        if not writes(step, agent, topic, records):
+            return await send(self, topic, partition, records)
+        await send(
+            self, topic, partition, records[: {"before": 0, "amid": len(records) // 2 | 1}.get(moment)]
+        )
+        return die()
+
+    sender.Sender.send = fatal
+
+
+def kill_in_commit(agent, moment):
+    send, commit = sender.Sender.send, consumer.RoundConsumer.commit_offsets
+    worked = []
+
+    async def watched(self, topic, partition, records):
+        offsets = await send(self, topic, partition, records)
+        if writes("outputs" if agent == "ingest" else "snapshots", agent, topic, records):
+            worked.append(partition)
+        return offsets
+
+    async def fatal(self, offsets):
+        if not any(topic.endswith(AGENTS[agent][2]) and partition in worked for topic, partition in offsets):
+            return await commit(self, offsets)
+        if moment == "after":
+            await commit(self, offsets)
+        return die()
+
+    sender.Sender.send, consumer.RoundConsumer.commit_offsets = watched, fatal
+
+
+def freeze():
+    send = sender.Sender.send
+
+    async def stale(self, topic, partition, records):
+        if not writes("snapshots", "density", topic, records):
+            return await send(self, topic, partition, records)
+        print("frozen", flush=True)
+        os.kill(os.getpid(), signal.SIGSTOP)
+        await send(self, topic, partition, records)
+        return die()
+
+    sender.Sender.send = stale
+
+
+def put_in(fault):
+    match fault.replace("-", ":").split(":"):
+        case ["kill", agent, moment, "commit"]:
+            kill_in_commit(agent, moment)
+        case ["kill", agent, moment, step]:
+            kill_in_write(agent, moment, step)
+        case ["freeze"]:
+            freeze()
+        case ["no", "offset", "check"]:
+            model.Model.repeats_in = lambda *_: 0
+        case ["no", "fencing"]:
+            table.new_token = lambda: "same"
+        case ["small", "records"]:
+            table.RECORD_BYTES = 4000
+        case _:
+            sys.exit(f"unknown fault {fault}")
+
+
+if __name__ == "__main__":
+    for name in sys.argv[1].split(","):
+        put_in(name)
+    main(sys.argv[2:])

@@ -1,0 +1,100 @@
+"""Whatever happens to the workers, the events are those of a replay."""
+
+import signal
+import time
+
+import pytest
+
+from tests.kafka.harness import homes, parts
+
+WRITES = [f"{moment}-{what}" for what in ("outputs", "snapshots") for moment in ("before", "amid", "after")]
+COMMITS = ["before-commit", "after-commit"]
+STEPS = {
+    "ingest": ["before-outputs", "after-outputs", *COMMITS],
+    "density": [*WRITES, "amid-tombstones", *COMMITS],
+    "shifts": [*WRITES, "amid-tombstones", *COMMITS],
+}
+
+
+@pytest.mark.parametrize("agent", STEPS)
+def test_kill_9_at_every_step_of_a_checkpoint(pipeline, agent):
+    messages = homes(4000)
+    first, *rest, last = parts(messages, len(STEPS[agent]) + 2)
+    pipeline.process(first)
+    for step, part in zip(STEPS[agent], rest, strict=True):
+        pipeline.send(part)
+        pipeline.start(fault=f"small-records,kill:{agent}:{step}").last_words(-signal.SIGKILL)
+    pipeline.send(last)
+    pipeline.start()
+    pipeline.assert_publishes(pipeline.replay(messages))
+
+
+def test_without_the_offset_check_a_kill_gives_wrong_events(pipeline):
+    messages = homes(600)
+    pipeline.send(messages)
+    pipeline.start(fault="kill:density:before-commit").last_words(-signal.SIGKILL)
+    pipeline.start(fault="no-offset-check")
+    pipeline.collect(lambda: pipeline.densities > len(messages))
+    assert pipeline.wrong(pipeline.replay(messages))
+
+
+def test_workers_join_leave_and_die_under_load(pipeline):
+    messages = homes(4000, keys=12)
+    expected = pipeline.replay(messages)
+    running = [pipeline.start()]
+    upsets = ["join", "join", "stop", "kill", "join", "stop", "join", "kill"]
+    for upset, part in zip(upsets, parts(messages, len(upsets)), strict=True):
+        if upset == "join":
+            running.append(pipeline.start())
+            running[-1].wait_until(lambda: "reading" in running[-1].output())
+        for number, trickle in enumerate(parts(part, 20)):
+            pipeline.send(trickle)
+            time.sleep(0.2)
+            if number == 10 and upset == "stop":
+                assert running.pop(0).stop() == 0
+            elif number == 10 and upset == "kill":
+                running.pop(0).kill()
+    pipeline.assert_publishes(expected)
+
+
+def test_a_frozen_worker_wakes_after_losing_its_partitions(pipeline):
+    messages = homes(1500)
+    before, meanwhile, after = parts(messages, 3)
+    sleeper = pipeline.start(kafka_checkpoint_every="1h")
+    pipeline.send(before)
+    pipeline.collect(lambda: pipeline.densities == len(before))
+    sleeper.process.send_signal(signal.SIGSTOP)
+    pipeline.process(meanwhile)
+    sleeper.process.send_signal(signal.SIGCONT)
+    pipeline.send(after)
+    pipeline.assert_publishes(pipeline.replay(messages))
+
+
+@pytest.mark.parametrize("fenced", [True, False])
+def test_only_fencing_keeps_a_stale_snapshot_from_replacing_a_newer_one(pipeline, fenced):
+    messages = homes(900)
+    expected = pipeline.replay(messages)
+    before, meanwhile, after = parts(messages, 3)
+    pipeline.send(before)
+    sleeper = pipeline.start(fault="freeze" if fenced else "freeze,no-fencing")
+    sleeper.wait_until(lambda: "frozen" in sleeper.output())
+    pipeline.collect(lambda: pipeline.densities == len(before))
+    pipeline.process(meanwhile, fault=None if fenced else "no-fencing")
+    sleeper.process.send_signal(signal.SIGCONT)
+    sleeper.last_words(-signal.SIGKILL)
+    pipeline.send(after)
+    pipeline.start()
+    if fenced:
+        pipeline.assert_publishes(expected)
+    else:
+        pipeline.collect(lambda: pipeline.wrong(expected) or len(pipeline.copies) == len(expected))
+        assert pipeline.wrong(expected)
+
+
+def test_sigterm_saves_a_thousand_keys_so_that_nothing_repeats(pipeline):
+    messages = homes(280, keys=1000)
+    pipeline.process(messages[:-10_000], kafka_checkpoint_every="1h")
+    pipeline.send(messages[-10_000:])
+    pipeline.start()
+    pipeline.assert_publishes(pipeline.replay(messages))
+    assert pipeline.repeats() == 0

@@ -1,0 +1,74 @@
+"""One key whose messages are spread over several partitions."""
+
+import json
+from datetime import timedelta
+
+import numpy as np
+
+from pipeline.kafka.topics import partition_of
+from tests.kafka.harness import START, homes, redwatch
+
+
+def home_assistant(hours):
+    """Eight entities that report on change, at uneven times."""
+    rng = np.random.default_rng(1)
+    times = (np.cumsum(rng.exponential(60 + 60 * entity, 70 * hours)) for entity in range(8))
+    changes = sorted((s, entity) for entity, own in enumerate(times) for s in own if s < 3600 * hours)
+    messages = []
+    for seconds, entity in changes:
+        when = (START + timedelta(seconds=round(seconds, 3))).isoformat()
+        state = {"entity_id": f"sensor.room_{entity}_temperature", "state": f"{rng.normal(20):.2f}"}
+        state |= {"attributes": {"unit_of_measurement": "°C"}, "last_changed": when, "last_updated": when}
+        messages.append((state["entity_id"], json.dumps(state)))
+    assert {partition_of(key, 3) for key, _ in messages} == {0, 1, 2}
+    return messages
+
+
+def test_home_assistant_from_a_backlog_equals_its_replay(pipeline):
+    messages = home_assistant(hours=240)
+    pipeline.send(messages, codec="gzip")
+    expected = pipeline.replay(messages)
+    assert sum(name[0] == "density" for name in expected) > 14_000
+    pipeline.start()
+    pipeline.start()
+    pipeline.assert_publishes(expected)
+
+
+def test_home_assistant_live_equals_its_replay_with_a_partition_hours_ahead_and_a_kill(pipeline):
+    messages = home_assistant(hours=24)
+    expected = pipeline.replay(messages)
+    first = pipeline.start(kafka_idle_timeout="1h")
+    first.wait_until(first.ready)
+    for start in range(0, 1000, 100):
+        pipeline.send(messages[start : start + 100], codec="gzip")
+    pipeline.collect(lambda: pipeline.densities > 100)
+    ahead = [message for message in messages[1000:] if partition_of(message[0], 3) == 0]
+    pipeline.send(ahead, codec="gzip")
+    first.wait_until(lambda: first.metric("redwatch_held_readings") >= len(ahead))
+    saved = first.metric("redwatch_checkpoint_bytes_total")
+    first.wait_until(lambda: first.metric("redwatch_checkpoint_bytes_total") > saved)
+    first.kill()
+    pipeline.send([message for message in messages[1000:] if partition_of(message[0], 3)], codec="gzip")
+    pipeline.start()
+    pipeline.assert_publishes(expected)
+
+
+def test_a_history_download_and_then_live_messages_feed_one_model(pipeline, tmp_path):
+    messages = home_assistant(hours=24)
+    states = sorted((json.loads(payload) for _, payload in messages[:2000]), key=lambda s: s["entity_id"])
+    rows = "".join(f"{s['entity_id']},{s['state']},{s['last_changed']}\n" for s in states)
+    download = tmp_path / "history.csv"
+    download.write_text(f"entity_id,state,last_changed\n{rows}")
+    place = ("--broker", pipeline.broker, "--topic", pipeline.source)
+    assert redwatch("send", download, *place, "--stream", pipeline.source).returncode == 0
+    pipeline.send(messages[2000:], codec="gzip")
+    pipeline.start()
+    pipeline.assert_publishes(pipeline.replay(messages))
+
+
+def test_whole_instances_without_a_key_come_out_in_time_order_from_a_backlog(pipeline):
+    messages = [(None, payload) for _, payload in homes(900, keys=1)]
+    for partition in range(3):
+        pipeline.send(messages[partition::3], partition=partition)
+    pipeline.start()
+    pipeline.assert_publishes(pipeline.replay(messages))
