@@ -1,4 +1,4 @@
-"""What an entity's id tells, for ESPHome and for Home Assistant's download, which give nothing else."""
+"""What a name tells, where nothing else does: in ESPHome, Telegraf, SenML and a history download."""
 
 import re
 from functools import lru_cache
@@ -8,7 +8,7 @@ from pipeline.decode.times import is_count, parse_time
 from pipeline.records import Kind
 
 _HOUSEKEEPING = re.compile(
-    r"[._](battery(_level|_state|_low|_voltage|_percentage)?|linkquality|link_quality|lqi|rssi|b?ssid"
+    r"(^|[._])(battery(_level|_state|_low|_voltage|_percentage)?|linkquality|link_quality|lqi|rssi|b?ssid"
     r"|signal_(strength|level)|wi_?fi_signal\w*|uptime(_sensor)?|last_(seen|boot|restart)"
     r"|firmware|version|update_available|(ip|mac)(_address)?|(restart|reset)_reason"
     r"|heap_free|free_heap|loop_time)(_\d+)?$|^sensor\.(time|date|date_time)(_utc|_iso)?$"

@@ -85,13 +85,14 @@ class Skipped(Exception):
 
 def leaves(node: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
     """Every scalar of a JSON document, under its dotted name. Items of an array count from 1."""
-    if prefix:
-        check_name(prefix, "variable name")
-    for name, child in node.items() if isinstance(node, dict) else enumerate(node, 1):
+    for step, child in node.items() if isinstance(node, dict) else enumerate(node, 1):
+        name = f"{prefix}{step}"
+        # Checked here, before a long name is copied for each of its children or searched by a pattern.
+        check_name(name, "variable name")
         if isinstance(child, dict | list):
-            yield from leaves(child, f"{prefix}{name}.")
+            yield from leaves(child, f"{name}.")
         else:
-            yield f"{prefix}{name}", child
+            yield name, child
 
 
 def check_name(name: str, what: str) -> None:

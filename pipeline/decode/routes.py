@@ -43,6 +43,10 @@ class Route:
         # A source that shares a stream gives only a part of each instance.
         self.shared = bool(stream and self.prefix)
         self.ruled = bool(self._rules)
+        # Not even its last will is to make a stream of a source that is ignored as a whole.
+        self.silenced = False
+        for _, rule in self._rules:
+            self.silenced = (self.silenced or "*" in rule.ignore) and not rule.include
 
     def fate(self, field: str) -> Fate:
         fate = self._fates.get(field)

@@ -62,7 +62,7 @@ class Shaper:
                 kinds[name] = kind
             values[name] = value
         clears = report.clears
-        if not values and (clears is None or report.values):
+        if not values and (clears is None or report.values or route.silenced):
             return None
         if clears is not None and route.prefix:
             clears = f"{route.prefix}.{clears}"

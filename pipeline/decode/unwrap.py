@@ -30,7 +30,7 @@ def unwrap(
         raise UnreadableError(f"the message has {len(payload):,} bytes, and the limit is {MESSAGE_BYTES:,}")
     name = read_key(key)
     text = _text(payload, "message")
-    document = _document(text)
+    document = connect.without_schema(text) or _document(text)
     if connect.recognises(document):
         inner = connect.content(document)
         if inner is None:

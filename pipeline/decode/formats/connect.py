@@ -1,4 +1,4 @@
-"""The envelope of Kafka Connect's JSON converter: `{"schema": ..., "payload": ...}`."""
+"""What Kafka Connect's JSON converter writes: `{"schema": ..., "payload": ...}`, or the payload alone."""
 
 from base64 import b64decode
 from typing import Any
@@ -28,3 +28,14 @@ def content(envelope: dict[str, Any]) -> bytes | None:
         return b64decode(payload, validate=True)
     except ValueError:
         raise UnreadableError("the Kafka Connect payload has the type `bytes`, and is not base64") from None
+
+
+def without_schema(text: str) -> dict[str, Any] | None:
+    """The envelope that is left out with `schemas.enable=false`, if the text is a string that holds JSON."""
+    if not text.startswith(('"{', '"[{', '"eyJ', '"W3s')):  # The last two are the first two in base64.
+        return None
+    try:
+        payload = msgspec.json.decode(text)
+    except msgspec.DecodeError:
+        return None
+    return {"schema": {"type": "string" if payload[0] in "{[" else "bytes"}, "payload": payload}

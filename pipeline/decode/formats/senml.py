@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from pipeline.decode import entities
 from pipeline.decode.message import HOUSEKEEPING, Message, Report, check_name, quoted
 from pipeline.decode.values import read_value
 from pipeline.records import SECOND, Kind, UnreadableError
@@ -82,7 +83,7 @@ def _add(report: Report, name: str, record: dict[str, Any]) -> None:
     # A pack may give one name several quantities, told apart only by their units.
     if "n" not in record and "u" in record and unit != record["bu"]:
         name = f"{name}.{unit}"
-    left_out = HOUSEKEEPING if unit in ("%EL", "EL", "dBm") else None
+    left_out = HOUSEKEEPING if unit in ("%EL", "EL", "dBm") else entities.why_left_out(name, None)
     if "v" in record:
         value = None if record["v"] is None else record["bv"] + record["v"]
         report.add(name, value, Kind.ANGLE if unit == "deg" else None, left_out)

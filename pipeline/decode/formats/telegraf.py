@@ -2,9 +2,11 @@
 
 from typing import Any
 
+from pipeline.decode import entities
 from pipeline.decode.formats import esphome, line_protocol, mqtt, rtl_433, shelly, tasmota, zigbee2mqtt
 from pipeline.decode.formats.line_protocol import Metric
-from pipeline.decode.message import Message, Report, Skipped, check_name, leaves, time_field
+from pipeline.decode.message import Message, Report, Skipped, leaves, time_field
+from pipeline.decode.times import CLOCK_SET_AFTER
 from pipeline.decode.values import as_label
 from pipeline.records import UnreadableError
 
@@ -66,14 +68,15 @@ def _read_metric(message: Message, metric: Metric) -> list[Report]:
     time = time_field({"timestamp": metric.timestamp}, "timestamp")
     reports = _read_relayed(message, metric) if metric.tags.get("topic") else None
     if reports is None:
-        check_name(metric.name, "measurement's name")
         names = [value for tag, value in sorted(metric.tags.items()) if tag != "host" and value]
         key = "/".join(names) or metric.tags.get("host") or message.own_key
         reports = [Report(key, source=metric.tags.get("topic", ""))]
         for name, raw in leaves(metric.fields, "" if metric.name == _MQTT_INPUT else f"{metric.name}."):
-            reports[0].add(name, raw)
+            reports[0].add(name, raw, left_out=entities.why_left_out(name, raw))
     for report in reports:
-        report.time = report.time if time is None else time
+        # A device's own time is the better one, unless it has no zone or was never set.
+        if time is not None and not (isinstance(report.time, int) and report.time >= CLOCK_SET_AFTER):
+            report.time = time
         report.tags |= {"measurement": metric.name, **metric.tags}
     return reports
 

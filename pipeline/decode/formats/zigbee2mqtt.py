@@ -43,7 +43,7 @@ def read(message: Message) -> list[Report]:
         if attribute == "availability":
             word = message.bare if message.document is None else message.fields.get("state")
             return availability("/".join(name), "/".join(base + name), word)
-        fields = {attribute: message.bare}
+        fields = dict(leaves({attribute: message.bare}))
     else:
         fields = dict(leaves(message.fields))
     report = Report("/".join(name), parse_time(fields.get("last_seen")), source="/".join(base + name))

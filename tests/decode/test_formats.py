@@ -1,0 +1,83 @@
+from typing import get_args
+
+import pytest
+
+from pipeline.decode import Decoder, Ignored
+from pipeline.decode.recognise import FORMATS
+from pipeline.records import UnreadableError
+from pipeline.settings import Settings
+from pipeline.settings.whole import Format
+from tests.decode.samples import BERLIN, RECEIVED, SAMPLES, T0, as_bytes, decode, part, state, whole, wrapped
+
+each_sample = pytest.mark.parametrize("sample", SAMPLES, ids=lambda sample: sample.format)
+
+
+@each_sample
+def test_a_message_is_recognised_and_read(sample):
+    result = Decoder(BERLIN).explain("sensors", as_bytes(sample.key), as_bytes(sample.payload), RECEIVED)
+    assert (result.format, result.readings) == (sample.format, sample.readings)
+    assert bool(result.skipped) == (not sample.readings)
+
+
+@each_sample
+def test_forcing_its_own_format_changes_nothing(sample):
+    settings = Settings(timezone="Europe/Berlin", format=sample.format)
+    assert decode(sample.key, sample.payload, settings) == sample.readings
+
+
+def test_formats_mix_on_one_topic():
+    decoder = Decoder(BERLIN)
+    for sample in SAMPLES * 2:
+        readings = decoder.decode("sensors", as_bytes(sample.key), as_bytes(sample.payload), RECEIVED)
+        assert readings == sample.readings
+
+
+def test_every_format_can_be_forced_and_has_samples():
+    assert set(get_args(Format)) == set(FORMATS) == {sample.format for sample in SAMPLES}
+
+
+def test_a_forced_format_overrides_recognition():
+    message = {"battery": 9, "co2": 6}
+    assert decode("zb/air", message, Settings(format="zigbee2mqtt")) == [part("air", {"co2": 6.0})]
+    plain = decode("zigbee2mqtt/air", message, Settings(format="json"))
+    assert plain == [whole({"battery": 9.0, "co2": 6.0}, key="zigbee2mqtt/air")]
+    with pytest.raises(UnreadableError, match="entity_id"):
+        decode("home", message, Settings(format="home-assistant"))
+
+
+@pytest.mark.parametrize("payload", [None, b"", b" \n", wrapped("bytes", None)])
+def test_a_message_without_content_is_skipped(payload):
+    assert decode("home", payload) == []
+
+
+def test_what_is_left_out_is_explained():
+    decoder = Decoder(Settings(ignore=("co2",)))
+    result = decoder.explain("t", b"zigbee2mqtt/air", b'{"battery": 9, "co2": 6}', None)
+    assert result.ignored == [
+        Ignored("air", "battery", "housekeeping"),
+        Ignored("air", "co2", "ignored by the `ignore` setting"),
+    ]
+    assert decoder.explain("t", b"zigbee2mqtt/air/set", b"{}", None).skipped == "a command to a device"
+
+
+def test_flat_json_takes_the_flags_of_a_table():
+    settings = Settings(key="room", time="when", variable=("what",), value="is", stream="rest")
+    message = {"room": 7, "when": T0, "what": "co2", "is": "640"}
+    assert decode("other", message, settings) == [part("7", {"co2": 640.0}, T0)]
+    assert decode(None, {"a": 1}, settings) == [whole({"a": 1.0}, key="rest")]
+
+
+@pytest.mark.parametrize(
+    ("entity", "value", "attributes", "columns"),
+    [
+        ("sensor.attic", "18.4", {"state_class": "measurement"}, {}),
+        ("sensor.dryer_energy", "7", {"state_class": "total_increasing"}, {}),
+        ("sensor.door_battery", "7", {"device_class": "battery"}, {}),
+        ("climate.den", "heat", {"temperature": 21, "min_temp": 5}, {"temperature": "21"}),
+        ("update.core", "off", {}, {}),
+    ],
+)
+def test_a_download_row_reads_as_the_live_message(entity, value, attributes, columns):
+    settings = Settings(stream="home")
+    row = Decoder(settings).entity(entity, value, T0, columns)
+    assert decode(entity, state(entity, value, **attributes), settings) == ([row] if row else [])
