@@ -18,7 +18,7 @@ from confluent_kafka.admin import AdminClient, NewTopic
 from prometheus_client.parser import text_string_to_metric_families
 
 from deploy.local.process import Server, free_port
-from pipeline.kafka.peek import peek
+from pipeline.kafka.peek import lengths, peek
 from pipeline.settings import Settings
 
 REDWATCH = [sys.executable, "-m", "pipeline"]
@@ -176,6 +176,9 @@ class Pipeline:
     def records(self, kind):
         """All that is on one of the pipeline's topics."""
         return list(peek(Settings(broker=self.broker, topic=(f"{self.name}.{kind}",)), None))
+
+    def length(self, topic):
+        return lengths(Settings(broker=self.broker, topic=(topic,)))[topic]
 
     def rejected(self):
         return [json.loads(record.payload) for record in self.records("rejected")]

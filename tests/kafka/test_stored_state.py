@@ -1,0 +1,50 @@
+"""Snapshots that are damaged, too new, or made under other settings."""
+
+from msgspec import msgpack
+
+from pipeline.kafka.table import Part
+from tests.kafka.harness import homes, parts
+
+
+def rewrite_snapshot(pipeline, key, change):
+    record = [r for r in pipeline.records("models") if r.key.startswith(f"{key}|".encode())][-1]
+    part = msgpack.decode(record.payload, type=Part)
+    part.body = change(part.body)
+    pipeline.send([(record.key, msgpack.encode(part))], topic=record.topic, partition=record.partition)
+
+
+def test_a_damaged_snapshot_stops_the_worker_until_it_is_told_to_discard_it(pipeline):
+    messages = homes(600, keys=2)
+    before, after = parts(messages, 2)
+    pipeline.process(before)
+    rewrite_snapshot(pipeline, "home-1", lambda body: body[:500] + bytes([body[500] ^ 1]) + body[501:])
+    message = pipeline.start().last_words(1)
+    assert all(words in message for words in ("'home-1'", "damaged", "REDWATCH_KAFKA_DISCARD_DAMAGED"))
+
+    worker = pipeline.process(after, kafka_discard_damaged="true")
+    assert "'home-1'" in worker.output()
+    expected = pipeline.replay(messages)
+    assert {event["key"] for event, _ in pipeline.wrong(expected)} == {"home-1"}
+    assert pipeline.copies["density", "home-1", 300][0]["log_density"] is None
+    assert pipeline.repeats() == 0
+
+
+def test_a_snapshot_from_a_newer_version_is_never_discarded(pipeline):
+    pipeline.process(homes(50, keys=1))
+    rewrite_snapshot(pipeline, "home-0", lambda body: body[:2] + b"\x00\x63" + body[4:])
+    message = pipeline.start(kafka_discard_damaged="true").last_words(1)
+    assert "a newer redwatch wrote it, in format 99" in message
+
+
+def test_changed_settings_are_reported_and_keep_the_models(pipeline):
+    messages = homes(900, keys=2)
+    before, after = parts(messages, 2)
+    pipeline.process(before)
+    worker = pipeline.process(after, "--window", "12h", "--timezone", "Asia/Tokyo", model_landmarks=1)
+    for name in ("window", "timezone", "model"):
+        assert worker.output().count(f"the setting `{name}` has changed") == 1
+    expected = pipeline.replay(messages)
+    for seq in (450, 899):
+        name = ("density", "home-0", seq)
+        assert pipeline.copies[name][0]["log_density"] == expected[name]["log_density"]
+    assert pipeline.repeats() == 0
