@@ -9,6 +9,7 @@ from typing import TypeVar, cast
 
 import numba
 from numba.core import caching
+from numba.extending import register_jitable
 
 F = TypeVar("F", bound=Callable[..., object])
 
@@ -41,5 +42,11 @@ def inlined(function: F) -> F:
 
 
 def borrowing(function: F) -> F:
-    """A kernel that neither makes nor returns arrays, and so need not count references to those it is given."""
+    """A kernel that neither makes nor returns arrays, and so need not count references to any."""
     return _compile(function, "never", _nrt=False)
+
+
+def fused(function: F) -> F:
+    """A step of a `borrowing` kernel, which LLVM copies into it. Called from Python, it runs as Python."""
+    options = {"error_model": "numpy", "no_cfunc_wrapper": True, "forceinline": True, "_nrt": False}
+    return cast(F, register_jitable(**options)(function))

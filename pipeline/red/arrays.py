@@ -100,21 +100,23 @@ class Scratch(NamedTuple):
     # Per variable and slot: the offset from the mean, and what the chain leaves of it.
     offset: Singles
     residual: Singles
-    # Per slot: the squared Mahalanobis distance, and the log-density with and without its kernel.
+    # Per slot: the squared Mahalanobis distance, and the log-density at the mean and at the instance.
     distance: Singles
     log_height: Singles
     log_density: Singles
-    # Per slot: weight times density, relative to the layer's best representative.
+    # Per slot: its part of its layer's weight, and of the responsibility for the instance.
+    portion: Singles
     claim: Singles
-    product: Singles
+    # Two rows per slot that any kernel may overwrite.
+    spare: Singles
+    # The slots of one layer that learn the instance.
+    pupils: Integers
     # Per layer, then the background: the log-density, and its part in their mixture's.
     layer_density: Floats
     credit: Floats
-    # Per layer: the sum of its claims.
-    claims: Floats
     # The missing landmarks; each slot's triangular equations for them; and the equation being added.
     absent: Integers
-    normal: Singles
+    pivots: Singles
     pull: Singles
     lever: Singles
     # One slot's completed offsets, their residuals, and the gain of its regressions.
@@ -139,12 +141,13 @@ def scratch_for(gauges: int, nominals: int, landmarks: int, slots: int, layers: 
         log_height=singles(),
         log_density=singles(),
         claim=singles(),
-        product=singles(),
+        portion=singles(),
+        spare=singles(2),
+        pupils=np.zeros(slots, np.int64),
         layer_density=np.zeros(layers + 1),
         credit=np.zeros(layers + 1),
-        claims=np.zeros(layers),
         absent=np.zeros(landmarks, np.int64),
-        normal=singles(landmarks, landmarks),
+        pivots=singles(landmarks, landmarks),
         pull=singles(landmarks),
         lever=singles(landmarks),
         errors=np.zeros(gauges),

@@ -1,80 +1,107 @@
-"""The layers: the same algorithm under different settings."""
+"""The layers: one algorithm under different settings, side by side in the same arrays."""
 
+import math
 from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special
 
-from pipeline.records import Floats
+from pipeline.red.arrays import Floats, Singles
 from pipeline.settings.model import ModelSettings
+
+# The first layers are the coarse ones, whose surprise ranks outliers.
+COARSE_LAYERS = 2
+# The accepted chance that a region of the smallest probability expires.
+EXPIRY_RISK = 0.01
+# The standard normal's 0.999 quantile: that share of a Gaussian's own instances are its members.
+MEMBERSHIP = 3.09
 
 
 class Layer(NamedTuple):
-    slots: int
-    # How many of the slots are kept for candidates.
+    representatives: int
     candidates: int
     landmarks: int
     # The members at which a candidate becomes a representative.
     theta: float
     # The degrees of freedom of its Student-t densities.
     tails: float
-    # The instances between two splits; infinite for the paper's rule alone.
-    split_every: float
-    # Whether an instance that is nobody's member is kept from the representatives.
-    strict: bool
-    prior: float = 10.0
-    growth: float = 0.5
-    narrow: float = 0.5
-    gift: float = 0.2
+    # How many instances a new candidate's chain is worth.
+    prior: float = 10
+    # Representatives split once in this many instances, or in this part of those remembered if that is more.
+    split_every: float = math.inf
+    split_spacing: float = 0
+    # A new slot's weight moves as if it had already lived this part of the instances remembered.
     youth: float = 0.03
-    stretch: float = 0.25
-    memory: float = 1.0
-    quantum: float = 0.25
-    pull: float = 1.0
-    member: float = 0.999
-    a: float = 0.0
-    b: float = 0.0
-    c: float = 0.0
+    # A slot that has gathered theta members stays only while its merit is this many times its weight.
+    proof: float = -math.inf
+    # Whether an instance that is no slot's member is kept from all of them.
+    strict: bool = False
 
 
-COARSE_LAYERS = 2
-
-
-def layers_of(settings: ModelSettings) -> list[Layer]:
+def layers_of(settings: ModelSettings, gauges: int) -> list[Layer]:
+    """Two coarse layers, a steady one for data of a few Gaussian modes, and a fine one for all other data."""
+    landmarks = min(settings.landmarks, gauges)
     return [
-        Layer(4, 2, 2, 1000, 8, np.inf, True),
-        Layer(12, 4, 2, 100, 8, np.inf, True),
-        Layer(16, 4, settings.landmarks, 20, 100, 1000, False),
-        Layer(settings.representatives, 8, settings.landmarks, settings.theta, 15, 50, False),
+        Layer(2, 2, min(2, landmarks), theta=1000, tails=4, strict=True),
+        Layer(8, 4, 0, theta=100, tails=8, strict=True),
+        Layer(12, 4, landmarks, 50, 200, 4 + 1.5 * landmarks, 50, split_spacing=0.12, youth=0.003, proof=0.1),
+        Layer(settings.representatives, 8, landmarks, settings.theta or 10, 12, 10, 25, split_spacing=0.01),
     ]
+
+
+def expiry_period(smallest_probability: float) -> float:
+    """The instances after which an idle region is forgotten.
+
+    By Chernoff's bound, a region of probability p gets none of n instances with a chance below exp(-np / 2).
+
+    >>> round(expiry_period(0.001))
+    9210
+    """
+    return 2 * math.log(1 / EXPIRY_RISK) / smallest_probability
+
+
+def membership_threshold(settings: ModelSettings, dimensions: int) -> float:
+    """The squared Mahalanobis distance within which an instance is a member."""
+    if settings.mahalanobis is not None:
+        return settings.mahalanobis**2
+    # Wilson and Hilferty's chi-squared quantile: importing scipy for the exact one slows every start.
+    variance = 2 / (9 * max(dimensions, 1))
+    return max(dimensions, 1) * (1 - variance + MEMBERSHIP * math.sqrt(variance)) ** 3
 
 
 class Plan(NamedTuple):
     """The settings as kernels read them."""
 
-    # One record per layer: the fields of `Layer`, and `start` and `stop` of its slots.
+    # One record per layer: the fields of `Layer`, and the `start` and `stop` of its slots.
     layers: np.ndarray
-    # By layer and number of numeric variables present: the logarithm of the Student-t's constant,
-    # and the squared Mahalanobis distance within which an instance is a member.
-    log_constant: Floats
+    # Per slot, from its layer.
+    tails: Singles
+    youth: Singles
+    # By the number of numeric variables present; the logarithm of the Student-t's constant also by layer.
     threshold: Floats
-    # The idle time, in memories, after which a slot is freed.
-    expiry: float
+    log_constant: Floats
 
 
-@lru_cache(maxsize=64)
+@lru_cache(maxsize=512)
 def plan_for(settings: ModelSettings, gauges: int) -> Plan:
-    layers = layers_of(settings)
-    fields = [*Layer.__annotations__.items(), ("start", int), ("stop", int)]
-    stops = np.cumsum([layer.slots for layer in layers])
-    table = np.array([(*a, stop - a.slots, stop) for a, stop in zip(layers, stops, strict=True)], fields)
-    table["landmarks"] = np.minimum(table["landmarks"], gauges)
-    present, tails = np.arange(gauges + 1), table["tails"][:, None]
-    log_constant = (
-        special.gammaln((tails + present) / 2)
-        - special.gammaln(tails / 2)
-        - present / 2 * np.log(tails * np.pi)
+    layers = layers_of(settings, gauges)
+    sizes = np.array([layer.representatives + layer.candidates for layer in layers])
+    records = [
+        (*layer, stop - size, stop) for layer, size, stop in zip(layers, sizes, sizes.cumsum(), strict=True)
+    ]
+    table = np.array(
+        records, np.dtype([*Layer.__annotations__.items(), ("start", int), ("stop", int)], align=True)
     )
-    threshold = special.chdtri(np.maximum(present, 1), 1 - table["member"][:, None])
-    return Plan(table, log_constant, threshold, 1.0)
+    return Plan(
+        table,
+        np.repeat(table["tails"], sizes).astype(np.float32),
+        np.repeat(table["youth"], sizes).astype(np.float32),
+        np.array([membership_threshold(settings, present) for present in range(gauges + 1)]),
+        np.array([[log_constant(layer.tails, present) for present in range(gauges + 1)] for layer in layers]),
+    )
+
+
+def log_constant(tails: float, dimensions: int) -> float:
+    """The logarithm of a standard Student-t's density at its centre."""
+    ratio = math.lgamma((tails + dimensions) / 2) - math.lgamma(tails / 2)
+    return ratio - dimensions / 2 * math.log(tails * math.pi)

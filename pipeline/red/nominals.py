@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pipeline.compiled import borrowing
+from pipeline.compiled import fused
 from pipeline.limits import LABELS_PER_VARIABLE
 from pipeline.red.arithmetic import quick_log, single
 from pipeline.red.arrays import Floats, Integers, Nominals, Scratch
@@ -12,18 +12,20 @@ CODES = LABELS_PER_VARIABLE + 1
 SMOOTHING = 0.5
 # Anything rarer is zero. Left to decay, it would reach the slow, subnormal numbers.
 RAREST = 1e-12
+# How far a new candidate's probabilities move from its parent's toward the instance that founds it.
+FOUNDER = 0.3
 
 
-@borrowing
+@fused
 def stream_chance(frequency: float, remembered: float) -> float:
     """A value's probability in the whole stream. One instance's worth is spread over every possible code."""
     return (frequency * remembered + 1 / CODES) / (remembered + 1)
 
 
-@borrowing
+@fused
 def add_log_chances(nominals: Nominals, evidence: Floats, remembered: float, work: Scratch) -> float:
     """Adds the codes' log-probability to each slot's log-density, and returns the background's."""
-    product, blend, total = work.product, work.claim, work.log_density
+    product, blend, total = work.spare[0], work.spare[1], work.log_density
     slots, background, overall = len(total), 0.0, 1.0
     for k in range(slots):
         blend[k] = single(SMOOTHING) / single(evidence[k] + SMOOTHING)
@@ -55,7 +57,7 @@ def add_log_chances(nominals: Nominals, evidence: Floats, remembered: float, wor
     return background + np.log(overall)
 
 
-@borrowing
+@fused
 def learn_chances(nominals: Nominals, codes: Integers, slot: int, step: float) -> None:
     chance = nominals.chance
     for v in range(len(codes)):
@@ -65,7 +67,7 @@ def learn_chances(nominals: Nominals, codes: Integers, slot: int, step: float) -
             chance[nominals.first_row[v] + codes[v], slot] += step
 
 
-@borrowing
+@fused
 def learn_frequencies(nominals: Nominals, codes: Integers, step: float) -> None:
     frequency = nominals.frequency
     for v in range(len(codes)):
@@ -73,3 +75,18 @@ def learn_frequencies(nominals: Nominals, codes: Integers, step: float) -> None:
             for row in range(nominals.first_row[v], nominals.first_row[v + 1]):
                 frequency[row] = frequency[row] * (1 - step) if frequency[row] > RAREST else 0
             frequency[nominals.first_row[v] + codes[v]] += step
+
+
+@fused
+def inherit_chances(nominals: Nominals, codes: Integers, parent: int, slot: int) -> None:
+    for row in range(len(nominals.chance)):
+        nominals.chance[row, slot] = nominals.chance[row, parent]
+    learn_chances(nominals, codes, slot, FOUNDER)
+
+
+@fused
+def has_rows(nominals: Nominals, codes: Integers) -> bool:
+    lacking = 0
+    for v in range(len(codes)):
+        lacking += nominals.first_row[v] + codes[v] >= nominals.first_row[v + 1]
+    return lacking == 0

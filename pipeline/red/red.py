@@ -3,11 +3,14 @@
 import numpy as np
 from msgspec import Struct
 
-from pipeline.records import Block, Floats, Integers, Variable
-from pipeline.red import variables
-from pipeline.red.arrays import Model, scratch_for
-from pipeline.red.layers import COARSE_LAYERS, plan_for
-from pipeline.red.stream import LONGEST_MEMORY, elapsed, run
+from pipeline.records import Block, Floats, Variable
+from pipeline.red.arrays import Model
+from pipeline.red.layers import expiry_period, plan_for
+from pipeline.red.mixture import Mixture, Name, Results, empty_results
+from pipeline.red.paper import PaperRed, PaperState
+from pipeline.red.sample import choose_landmarks
+from pipeline.red.stream import LONGEST_MEMORY, elapsed
+from pipeline.red.variables import empty_model
 from pipeline.settings.model import ModelSettings
 from pipeline.settings.units import milliseconds
 
@@ -15,19 +18,16 @@ WARM_UP = 100
 # A variable is taken in once it has had this many values.
 PROBATION = 20
 
-# A variable's name, and whether it is nominal.
-Name = tuple[str, bool]
-
 
 class RedState(Struct):
     settings: ModelSettings
-    # The modelled variables: the numeric ones in the chains' order, then the nominal ones.
     names: list[Name] = []
     model: Model | None = None
     # The values of the variables not yet modelled. In warm-up they are aligned, with NaN for missing.
-    waiting: list[tuple[Name, list[float]]] = []
+    waiting: list[tuple[Name, Floats]] = []
     warm_up_rows: int = 0
     clock: int | None = None
+    paper: PaperState | None = None
 
 
 class Red:
@@ -35,135 +35,141 @@ class Red:
 
     def __init__(self, settings: ModelSettings, state: RedState | None = None) -> None:
         state = state or RedState(settings)
-        self.settings, self.names, self.model = state.settings, state.names, state.model
+        self.settings = state.settings
+        self.mixture = Mixture(self.settings, state.names, state.model) if state.model else None
+        self._paper = PaperRed(self.settings, state.paper) if state.paper else None
         self._waiting = dict(state.waiting)
         self._warm_up_rows, self._clock = state.warm_up_rows, state.clock
         self._variables: tuple[Variable, ...] | None = None
+        # Where each variable is in a block; and the same for the modelled ones, in the mixture's order.
         self._column: dict[Name, int] = {}
+        self._columns = np.zeros(0, np.int64)
 
     def state(self) -> RedState:
-        waiting = list(self._waiting.items())
-        return RedState(self.settings, self.names, self.model, waiting, self._warm_up_rows, self._clock)
+        names, model = (self.mixture.names, self.mixture.model) if self.mixture else ([], None)
+        waiting, paper = list(self._waiting.items()), self._paper.state if self._paper else None
+        return RedState(self.settings, names, model, waiting, self._warm_up_rows, self._clock, paper)
 
-    def process(self, block: Block) -> tuple[Floats, Integers, Floats]:
+    def process(self, block: Block) -> Results:
         """Each row's log-density, dimensions and surprise under each coarse layer, before it is learned."""
         if block.variables is not self._variables:
             self._match(block.variables)
-        values, rows = block.values, len(block.values)
-        results = np.empty(rows), np.empty(rows, np.int64), np.empty((rows, COARSE_LAYERS))
-        ticks, done = self._ticks(block), 0
-        if self.model is None:
+        values, ticks, done = block.values, self._ticks(block), 0
+        results = log_density, dimensions, surprise = empty_results(len(values))
+        if self.mixture and not self._waiting:
+            self._learn(values, ticks, results)
+            return results
+        if not self.mixture:
             done = self._warm_up(values)
-            results[0][:done] = results[2][:done] = np.nan
-            results[1][:done] = (~np.isnan(values[:done])).sum(axis=1)
-        while done < rows:
-            stop = done + self._until_admission(values[done:]) if self._waiting else rows
-            self._learn(values[done:stop], ticks[done:stop], *(result[done:stop] for result in results))
-            if self._waiting:
-                self._wait(values[done:stop])
-            done = stop
+            log_density[:done] = surprise[:done] = np.nan
+            dimensions[:done] = (~np.isnan(values[:done])).sum(axis=1)
+        while done < len(values):
+            part = slice(done, done + self._until_admission(values[done:]))
+            self._learn(values[part], ticks[part], (log_density[part], dimensions[part], surprise[part]))
+            self._wait(values[part])
+            done = part.stop
         return results
 
-    def _learn(self, values: Floats, ticks: Floats, *results: np.ndarray) -> None:
-        assert self.model is not None
-        done = run(self.model, self.plan, self._work, values, self._columns, ticks, *results)
-        while done < len(values):
-            codes = values[done, self._columns[len(self.model.chains.mean) :]]
-            self.model = self.model._replace(nominals=variables.make_room(self.model.nominals, codes))
-            rest = (result[done:] for result in results)
-            done += run(self.model, self.plan, self._work, values[done:], self._columns, ticks[done:], *rest)
+    def score(self, variables: tuple[Variable, ...], values: Floats) -> Floats:
+        """Log-densities, with nothing learned. `variables` must include all those of the last block."""
+        if not self.mixture:
+            return np.full(len(values), np.nan)
+        column = _column_of(variables)
+        columns = np.array([column[name] for name in self.mixture.names], np.int64)
+        log_density = self.mixture.score(columns, values)
+        if self._paper:
+            _overwrite(log_density, self._paper.score(values[:, columns]))
+        return log_density
+
+    def _learn(self, values: Floats, ticks: Floats, results: Results) -> None:
+        assert self.mixture
+        self.mixture.learn(self._columns, values, ticks, results)
+        if self._paper:
+            _overwrite(results[0], self._paper.process(values[:, self._columns], ticks))
 
     def _ticks(self, block: Block) -> Floats:
         """The part of the memory that passes with each row."""
         ticks = np.empty(len(block.values))
-        if not block.timed or not len(ticks):
-            ticks.fill(1 / self.settings.memory_instances)
-            return ticks
-        previous = int(block.clock[0]) if self._clock is None else self._clock
-        self._clock = int(block.clock[-1])
-        elapsed(block.clock, previous, milliseconds(self.settings.memory), ticks)
+        if block.timed and len(ticks):
+            previous = block.clock.item(0) if self._clock is None else self._clock
+            elapsed(block.clock, previous, milliseconds(self.settings.memory), ticks)
+            self._clock = block.clock.item(-1)
+        else:
+            ticks.fill(1 / expiry_period(self.settings.smallest_probability))
         return ticks
 
-    def _match(self, block_variables: tuple[Variable, ...]) -> None:
-        self._variables = block_variables
-        self._column = {(variable.name, variable.nominal): j for j, variable in enumerate(block_variables)}
-        modelled, gap = set(self.names), self._warm_up_rows if self.model is None else 0
+    def _match(self, variables: tuple[Variable, ...]) -> None:
+        """Retires the variables that the stream no longer has, and puts its new ones on probation."""
+        self._variables, self._column = variables, _column_of(variables)
+        modelled = set(self.mixture.names if self.mixture else ())
+        unknown = np.full(0 if self.mixture else self._warm_up_rows, np.nan)
         self._waiting = {
-            name: self._waiting.get(name, [np.nan] * gap) for name in self._column if name not in modelled
+            name: self._waiting.get(name, unknown) for name in self._column if name not in modelled
         }
-        if self.model is None:
-            return
-        if not modelled <= self._column.keys():
-            count = len(self.model.chains.mean)
-            gauges = [j for j, name in enumerate(self.names[:count]) if name in self._column]
-            nominals = [v for v, name in enumerate(self.names[count:]) if name in self._column]
-            if len(gauges) < count:
-                self.model = variables.select_gauges(self.model, gauges, plan_for(self.settings, len(gauges)))
-            self.model = self.model._replace(
-                nominals=variables.select_nominals(self.model.nominals, nominals)
-            )
-            self.names = [name for name in self.names if name in self._column]
-        self._prepare()
+        if self.mixture:
+            retiring = not modelled <= self._column.keys()
+            if retiring:
+                self.mixture.keep(self._column)
+            self._follow_mixture(changed=retiring)
 
-    def _prepare(self) -> None:
-        assert self.model is not None
-        (gauges, slots), landmarks = self.model.chains.mean.shape, self.model.chains.landmarks
-        self.plan = plan_for(self.settings, gauges)
-        self._work = scratch_for(gauges, len(self.names) - gauges, landmarks, slots, len(self.plan.layers))
-        self._columns = np.array([self._column[name] for name in self.names], np.int64)
+    def _follow_mixture(self, changed: bool) -> None:
+        assert self.mixture
+        self._columns = np.array([self._column[name] for name in self.mixture.names], np.int64)
+        if changed and self.settings.chain == "edo":
+            # Other variables make another landmark space. The linear chains answer until it has warmed up.
+            self._paper = PaperRed(self.settings, PaperState(self.mixture.gauges))
 
     def _warm_up(self, values: Floats) -> int:
-        """Keeps the first rows, and builds the model from them once there are enough."""
+        """Keeps the first rows, and starts the model from them once there are enough."""
         taken = values[: WARM_UP - self._warm_up_rows]
-        for name, column in zip(self._column, taken.T.tolist(), strict=True):
-            self._waiting[name] += column
+        for name, j in self._column.items():
+            self._waiting[name] = np.concatenate((self._waiting[name], taken[:, j]))
         self._warm_up_rows += len(taken)
         if self._warm_up_rows == WARM_UP:
-            self._start()
+            self._start(np.array(list(self._waiting.values())).reshape(-1, WARM_UP).T)
         return len(taken)
 
-    def _start(self) -> None:
-        sample = np.array(list(self._waiting.values())).reshape(-1, WARM_UP).T.copy()
-        self._waiting = {
-            name: column[~np.isnan(column)].tolist()
-            for name, column in zip(self._column, sample.T, strict=True)
-        }
-        ready = [name for name, values in self._waiting.items() if len(values) >= PROBATION]
-        gauges = [name for name in ready if not name[1]]
-        if gauges:
-            order = variables.choose_landmarks(
-                sample[:, [self._column[name] for name in gauges]], self.settings.landmarks
-            )
-            gauges = [gauges[j] for j in order]
-        self.model = variables.empty_model(plan_for(self.settings, 0), WARM_UP)
-        self._admit(gauges + [name for name in ready if name[1]])
-        ticks = np.full(WARM_UP, 1 / LONGEST_MEMORY)
-        self._learn(sample, ticks, np.empty(WARM_UP), np.empty(WARM_UP, np.int64), np.empty((WARM_UP, 0)))
+    def _start(self, sample: Floats) -> None:
+        self._waiting = {name: known[~np.isnan(known)] for name, known in self._waiting.items()}
+        gauges = [name for name in self._ready() if not name[1]]
+        order = choose_landmarks(sample[:, [self._column[name] for name in gauges]], self.settings.landmarks)
+        self.mixture = Mixture(self.settings, [], empty_model(plan_for(self.settings, 0), WARM_UP))
+        self._admit([gauges[j] for j in order] + [name for name in self._ready() if name[1]])
+        self._learn(sample, np.full(WARM_UP, 1 / LONGEST_MEMORY), empty_results(WARM_UP))
+
+    def _ready(self) -> list[Name]:
+        return [name for name, known in self._waiting.items() if len(known) >= PROBATION]
 
     def _until_admission(self, values: Floats) -> int:
         """How many of these rows pass before a waiting variable has had enough values."""
         rows = len(values)
         for name, known in self._waiting.items():
-            present = np.flatnonzero(~np.isnan(values[:rows, self._column[name]]))
-            if len(known) + len(present) >= PROBATION:
-                rows = int(present[PROBATION - len(known) - 1]) + 1
+            if len(known) + rows >= PROBATION:
+                present = np.flatnonzero(~np.isnan(values[:rows, self._column[name]]))
+                if len(known) + len(present) >= PROBATION:
+                    rows = int(present[PROBATION - len(known) - 1]) + 1
         return rows
 
     def _wait(self, values: Floats) -> None:
+        missing = np.isnan(values)
+        silent = np.logical_and.reduce(missing)
         for name, known in self._waiting.items():
-            column = values[:, self._column[name]]
-            known += column[~np.isnan(column)].tolist()
-        if ready := [name for name, known in self._waiting.items() if len(known) >= PROBATION]:
+            if not silent[j := self._column[name]]:
+                self._waiting[name] = np.concatenate((known, values[~missing[:, j], j]))
+        if ready := self._ready():
             self._admit(ready)
 
     def _admit(self, names: list[Name]) -> None:
-        assert self.model is not None
+        assert self.mixture
         for name in names:
-            values = np.array(self._waiting.pop(name))
-            if name[1]:
-                self.names.append(name)
-                self.model = variables.add_nominal(self.model, values)
-            else:
-                self.names.insert(len(self.model.chains.mean), name)
-                self.model = variables.add_gauge(self.model, values, self.settings.landmarks)
-        self._prepare()
+            self.mixture.admit(name, self._waiting.pop(name))
+        self._follow_mixture(changed=True)
+
+
+def _column_of(variables: tuple[Variable, ...]) -> dict[Name, int]:
+    return {(variable.name, variable.nominal): j for j, variable in enumerate(variables)}
+
+
+def _overwrite(log_density: Floats, by_paper: Floats) -> None:
+    """The paper's form gives no figure for a row with a missing value, where the linear chains' stands."""
+    np.copyto(log_density, by_paper, where=~np.isnan(by_paper))

@@ -4,147 +4,142 @@ from typing import Any
 
 import numpy as np
 
-from pipeline.compiled import borrowing
-from pipeline.red.arithmetic import quick_log, single, toss
-from pipeline.red.arrays import CANDIDATE, FREE, REPRESENTATIVE, Model, Scratch, Slots
-from pipeline.red.chains import complete, learn_chain
-from pipeline.red.nominals import learn_chances
+from pipeline.compiled import fused
+from pipeline.red.arithmetic import quick_log, single
+from pipeline.red.arrays import CANDIDATE, FREE, REPRESENTATIVE, Chains, Floats, Scratch, Singles, Slots
 
 # A record of `Plan.layers`.
 LayerRecord = Any
 
+# The least part of an instance that a slot is taught.
+QUANTUM = 0.25
+# A split candidate starts this far along the way from its parent to the instance, with this much weight.
+REACH, GIFT = 0.7, 0.3
+# A novel candidate is wider than its parent by this part of the way between them, so that
+# it also covers a constant that has begun to move.
+STRETCH = 0.4
+# Every slot's weight moves as if it had lived at least this many instances.
+INFANCY = 20
 
-@borrowing
-def reweigh(
-    slots: Slots, work: Scratch, layer: LayerRecord, claims: float, tick: float, youth: float
-) -> None:
-    """Ages a layer's slots, and moves their weights toward their responsibility for the instance."""
-    part = slice(layer.start, layer.stop)
-    claim, weight, merit = work.claim[part], slots.weight[part], slots.merit[part]
-    age, evidence, idle = slots.age[part], slots.evidence[part], slots.idle[part]
-    scale, fade = single(1 / claims), 1 - tick / layer.memory
-    for k in range(len(claim)):
-        claim[k] *= scale
-    for k in range(len(claim)):
-        age[k] = age[k] * fade + 1
-        evidence[k] *= fade
+
+@fused
+def reweigh(slots: Slots, work: Scratch, youth: Singles, remembered: float, tick: float) -> None:
+    """Ages every slot, and moves its weight and merit toward what this instance says of them."""
+    age, weight, merit, evidence, idle = slots.age, slots.weight, slots.merit, slots.evidence, slots.idle
+    claim, portion, step, gain = work.claim, work.portion, work.spare[0], work.spare[1]
+    for k in range(len(age)):
+        age[k] = age[k] * (1 - tick) + 1
+        step[k] = single(1) / (single(age[k]) + single(INFANCY) + youth[k] * single(remembered))
+    for k in range(len(age)):
+        without = max(single(1) - claim[k], single(1e-4)) / max(single(1) - portion[k], single(1e-4))
+        gain[k] = -quick_log(without)
+    for k in range(len(age)):
+        weight[k] += step[k] * (claim[k] - weight[k])
+    for k in range(len(age)):
+        merit[k] += step[k] * (gain[k] - merit[k])
+    for k in range(len(age)):
+        evidence[k] *= 1 - tick
         idle[k] += tick
+
+
+@fused
+def is_member(slots: Slots, distance: Singles, layer: LayerRecord, threshold: float) -> bool:
+    status, distance = slots.status[layer.start : layer.stop], distance[layer.start : layer.stop]
+    members = 0
+    for k in range(len(status)):
+        members += (distance[k] < threshold) & (status[k] != FREE)
+    return members > 0
+
+
+@fused
+def share_out(work: Scratch, layer: LayerRecord, lot: float) -> int:
+    """Lists the slots to teach, and counts them. Small claims are pooled by lot: cheap, and unbiased."""
+    claim, pooled, count = work.claim[layer.start : layer.stop], single(lot * QUANTUM), 0
     for k in range(len(claim)):
-        step = single(1) / single(age[k] + youth)
-        loss = -quick_log(max(single(1) - claim[k], single(1e-4))) - claim[k]
-        weight[k] += step * (claim[k] - weight[k])
-        merit[k] += step * (loss - merit[k])
-
-
-@borrowing
-def teach(model: Model, work: Scratch, layer: LayerRecord, slot: int, amount: float, present: int) -> None:
-    """Gives a slot part of the instance."""
-    slots = model.slots
-    slots.members[slot] += amount
-    slots.idle[slot] = 0
-    slots.evidence[slot] = max(slots.evidence[slot], layer.prior) + amount * layer.growth
-    step = amount / slots.evidence[slot]
-    # Under a Student-t, the farther an instance, the less it is believed.
-    trust = (layer.tails + present) / (layer.tails + work.distance[slot])
-    if present < len(work.point):
-        complete(model.chains, work, slot, 1 / np.sqrt(trust), model.progress.seen[0])
-    else:
-        for j in range(present):
-            work.completed[j], work.errors[j] = work.offset[j, slot], work.residual[j, slot]
-    learn_chain(model.chains, work, model.gauges.resolution, slot, layer.landmarks, step, trust)
-    learn_chances(model.nominals, work.codes, slot, step)
-    if slots.status[slot] == CANDIDATE and slots.members[slot] >= layer.theta:
-        promote(slots, layer, slot)
-
-
-@borrowing
-def share_out(model: Model, work: Scratch, layer: LayerRecord, present: int) -> None:
-    """Teaches the slots responsible. Small shares are pooled by lot, which is cheap and unbiased."""
-    pooled = toss(model.progress.seen[0], 1000) * layer.quantum
-    for slot in range(layer.start, layer.stop):
-        amount = np.float64(work.claim[slot])
-        if amount < layer.quantum:
-            pooled += amount
-            if pooled < layer.quantum:
+        if claim[k] < single(QUANTUM):
+            pooled += claim[k]
+            if pooled < single(QUANTUM):
                 continue
-            pooled, amount = pooled - layer.quantum, layer.quantum
-        if model.slots.status[slot] != FREE:
-            teach(model, work, layer, slot, amount, present)
+            pooled -= single(QUANTUM)
+        work.pupils[count] = layer.start + k
+        count += 1
+    return count
 
 
-@borrowing
+@fused
 def release(slots: Slots, slot: int) -> None:
     slots.status[slot] = FREE
-    slots.weight[slot] = 0
+    slots.weight[slot] = slots.merit[slot] = slots.evidence[slot] = 0
 
 
-@borrowing
+@fused
 def promote(slots: Slots, layer: LayerRecord, candidate: int) -> None:
-    """Makes a candidate a representative. In a full layer, the one of least merit gives way."""
+    """Makes a candidate a representative. In a full layer, the one that is least missed gives way."""
     count, weakest, least = 0, -1, np.inf
     for k in range(layer.start, layer.stop):
         if slots.status[k] == REPRESENTATIVE:
             count += 1
-            merit = slots.merit[k] + layer.a * slots.weight[k]
-            if merit < least:
-                weakest, least = k, merit
+            if slots.merit[k] + slots.weight[k] < least:
+                weakest, least = k, slots.merit[k] + slots.weight[k]
     slots.status[candidate] = REPRESENTATIVE
-    if count >= layer.slots - layer.candidates:
+    if count >= layer.representatives:
         release(slots, weakest)
 
 
-@borrowing
-def expire(slots: Slots, layer: LayerRecord, expiry: float) -> None:
-    """Frees the slots that have gained no instance for too long, but never the last representative."""
-    count = 0
+@fused
+def expire(slots: Slots, layer: LayerRecord) -> None:
+    """Frees the slots that were idle for a whole memory or are of no use, but never the heaviest one."""
+    heaviest, most = -1, -1.0
     for k in range(layer.start, layer.stop):
-        count += slots.status[k] == REPRESENTATIVE
+        if slots.status[k] == REPRESENTATIVE and slots.weight[k] > most:
+            heaviest, most = k, slots.weight[k]
     for k in range(layer.start, layer.stop):
-        if slots.idle[k] > expiry and (slots.status[k] != REPRESENTATIVE or count > 1):
-            count -= slots.status[k] == REPRESENTATIVE
+        useless = slots.members[k] >= layer.theta and slots.merit[k] < layer.proof * slots.weight[k]
+        if k != heaviest and (useless or slots.idle[k] > 1):
             release(slots, k)
 
 
-@borrowing
-def vacancy(slots: Slots, layer: LayerRecord) -> int:
-    """A free slot, or else that of the candidate which gathers instances most slowly."""
-    slowest, least = -1, np.inf
+@fused
+def nearest_representative(slots: Slots, claim: Singles, layer: LayerRecord) -> int:
+    nearest, best = -1, -1.0
     for k in range(layer.start, layer.stop):
-        if slots.status[k] == FREE:
-            return k
-        if slots.status[k] == CANDIDATE and slots.weight[k] < least:
-            slowest, least = k, slots.weight[k]
-    return slowest
+        if slots.status[k] == REPRESENTATIVE and claim[k] > best:
+            nearest, best = k, claim[k]
+    return nearest
 
 
-@borrowing
-def found(model: Model, work: Scratch, layer: LayerRecord, parent: int, novel: bool, youth: float) -> None:
-    """Starts a candidate at the instance."""
-    chains, slots, chance = model.chains, model.slots, model.nominals.chance
-    slot = vacancy(slots, layer)
-    if slot == parent:
-        return
-    complete(chains, work, parent, 0.0, 0)
+@fused
+def enrol(slots: Slots, layer: LayerRecord, parent: int, novel: bool, remembered: float) -> int:
+    """Gives a new candidate a free slot, or else that of the candidate which gathers most slowly."""
+    slot, least = -1, np.inf
+    for k in range(layer.start, layer.stop):
+        if slots.status[k] != REPRESENTATIVE and slots.weight[k] < least:
+            slot, least = k, slots.weight[k]
+    slots.status[slot] = CANDIDATE
+    slots.weight[slot] = 1 / (INFANCY + layer.youth * remembered) if novel else GIFT * slots.weight[parent]
+    slots.evidence[slot], slots.members[slot] = layer.prior, 1
+    slots.merit[slot] = slots.age[slot] = slots.idle[slot] = 0
+    return slot
+
+
+@fused
+def inherit_chain(
+    chains: Chains, work: Scratch, resolution: Floats, parent: int, slot: int, novel: bool
+) -> None:
+    """A novel candidate is its parent moved to the instance and widened; a split one is narrower."""
+    count = len(chains.mean)
     log_height = 0.0
-    for j in range(len(chains.mean)):
-        chains.mean[j, slot] = chains.mean[j, parent] + work.completed[j] * (1.0 if novel else layer.pull)
-        variance = 1 / chains.precision[j, parent]
-        variance = (
-            variance + (layer.stretch * work.errors[j]) ** 2
-            if novel
-            else variance * layer.narrow ** (1 / max(1, len(chains.mean)) ** layer.b)
-        )
-        variance = max(variance, model.gauges.resolution[j] ** 2 / 12)
+    for j in range(count):
+        variance = 1 / np.float64(chains.precision[j, parent])
+        if novel:
+            variance += (STRETCH * work.errors[j]) ** 2
+        else:
+            # The more variables, the less each narrows, or the candidate would hold next to nothing.
+            variance *= count / (count + 4)
+        variance = max(variance, resolution[j] ** 2 / 12)
+        chains.mean[j, slot] = chains.mean[j, parent] + work.completed[j] * (1.0 if novel else REACH)
         chains.precision[j, slot] = 1 / variance
         log_height -= 0.5 * np.log(variance)
     chains.log_height[slot] = log_height
     for row in range(len(chains.slope)):
         chains.slope[row, slot] = chains.slope[row, parent]
-    for row in range(len(chance)):
-        chance[row, slot] = chance[row, parent]
-    learn_chances(model.nominals, work.codes, slot, layer.c if layer.c else 0.5)
-    slots.status[slot] = CANDIDATE
-    slots.weight[slot] = 1 / youth if novel else layer.gift * slots.weight[parent]
-    slots.merit[slot] = slots.weight[slot]
-    slots.evidence[slot], slots.members[slot] = layer.prior, 1
-    slots.age[slot] = slots.idle[slot] = 0

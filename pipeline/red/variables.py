@@ -7,14 +7,13 @@ from pipeline.red.arrays import (
     Chains,
     Floats,
     Gauges,
-    Integers,
     Model,
     Nominals,
     Progress,
     Slots,
 )
-from pipeline.red.background import CLIP, FINEST
 from pipeline.red.layers import Plan
+from pipeline.red.sample import measure
 
 # When a variable arrives, chains are made to doubt themselves this much, so that they learn it soon.
 EVIDENCE_ON_ARRIVAL = 100.0
@@ -41,50 +40,13 @@ def empty_model(plan: Plan, remembered: int) -> Model:
     )
 
 
-def measure(values: Floats) -> tuple[float, float, float]:
-    """A variable's origin, unit and resolution (in that unit), whatever wild values there are."""
-    ordered = np.sort(np.clip(values[~np.isnan(values)], -1e300, 1e300))
-    trim = -(-len(ordered) // 50) if len(ordered) > 2 else 0
-    ordered = ordered[trim : len(ordered) - trim]
-    origin = float(ordered[len(ordered) // 2])
-    offsets = np.sort(np.abs(ordered[ordered != origin] - origin))
-    size = abs(origin) or 1.0
-    if not len(offsets):
-        # A constant says nothing of its scale, so assume that it is written to three digits.
-        return origin, max(size / 100, 1e-300), 0.1
-    unit = max(1.5 * float(offsets[(len(offsets) - 1) // 2]), 1e-300)
-    steps = np.diff(ordered)
-    resolution = min(float(steps[steps > unit * FINEST / 100].min(initial=unit)) / unit, 1.0)
-    return origin, unit, max(resolution, FINEST)
-
-
-def standardised(sample: Floats) -> Floats:
-    """Columns of mean 0 and variance 1 (or all 0), with wild values clipped and missing ones at the mean."""
-    scales = np.array([measure(column)[:2] for column in sample.T])
-    clipped = np.clip((sample - scales[:, 0]) / scales[:, 1], -CLIP, CLIP)
-    centred = np.nan_to_num(clipped - np.nanmean(clipped, axis=0))
-    return centred / np.maximum(centred.std(axis=0), 1e-9)
-
-
-def choose_landmarks(sample: Floats, count: int) -> list[int]:
-    """All the columns, led by the `count` that explain most of the others, chosen greedily."""
-    scaled = standardised(sample)
-    left = np.einsum("ti,tj->ij", scaled, scaled) / len(sample)
-    order, rest = [], list(range(len(left)))
-    for _ in range(min(count, len(rest))):
-        variance = np.maximum(left.diagonal(), 1e-6)
-        best = rest.pop(int(np.argmax(((left**2).sum(axis=0) / variance)[rest])))
-        left = left - np.outer(left[best], left[best]) / variance[best]
-        order.append(best)
-    return order + rest
-
-
 def add_gauge(model: Model, values: Floats, landmarks: int) -> Model:
     """Appends a numeric variable, at first independent of the others and alike in every slot."""
-    origin, unit, resolution = measure(values)
-    scaled = np.clip((values[~np.isnan(values)] - origin) / unit, -CLIP, CLIP)
+    origin, unit, resolution = scale = measure(values)
+    scaled = scale.clipped(values)
     centre, variance = scaled.mean(), max(scaled.var(), resolution**2 / 12)
-    new = Gauges(origin, unit, np.log(unit), centre, variance, resolution, scaled[-1])
+    # No step is measured from the latest value until there is an unclipped one.
+    new = (origin, unit, np.log(unit), centre, variance, resolution, np.nan)
     gauges = Gauges(*(np.append(old, value) for old, value in zip(model.gauges, new, strict=True)))
     chains, count = model.chains, len(model.chains.mean)
     precision = _append_rows(chains.precision, np.full(1, 1 / variance))
@@ -100,7 +62,7 @@ def add_gauge(model: Model, values: Floats, landmarks: int) -> Model:
 
 
 def add_nominal(model: Model, codes: Floats) -> Model:
-    counts = np.bincount(codes[~np.isnan(codes)].astype(np.int64))
+    counts = np.bincount(codes.astype(np.int64))
     frequency, old = counts / counts.sum(), model.nominals
     first_row = np.append(old.first_row, old.first_row[-1] + len(counts))
     np.minimum(model.slots.evidence, EVIDENCE_ON_ARRIVAL, out=model.slots.evidence)
@@ -131,11 +93,13 @@ def select_nominals(nominals: Nominals, kept: list[int]) -> Nominals:
 def select_gauges(model: Model, kept: list[int], plan: Plan) -> Model:
     """The marginal over some numeric variables, as chains in the given order under `plan`."""
     gauges = Gauges(*(array[kept] for array in model.gauges))
-    own_landmarks = np.repeat(plan.layers["landmarks"], plan.layers["slots"])
+    own_landmarks = np.repeat(plan.layers["landmarks"], plan.layers["stop"] - plan.layers["start"])
     landmarks, floor = int(own_landmarks.max()), gauges.resolution[:, None] ** 2 / 12
     loading, own = (part[kept] for part in factors(model.chains))
     variance = (loading**2).sum(axis=1) + own
-    cross = np.einsum("jfk,ifk->jik", loading, loading[:landmarks])
+    cross = np.zeros((len(kept), landmarks, loading.shape[2]))
+    for factor in loading.transpose(1, 0, 2):
+        cross += factor[:, None] * factor[:landmarks]
     slope = np.zeros_like(cross)
     # Gaussian elimination, one landmark at a time, in every slot at once.
     for i in range(landmarks):
@@ -167,5 +131,5 @@ def log_height(precision: np.ndarray) -> np.ndarray:
     return (0.5 * np.log(precision, dtype=float).sum(axis=0)).astype(np.float32)
 
 
-def _append_rows(array: np.ndarray, values: Floats | Integers) -> np.ndarray:
+def _append_rows(array: np.ndarray, values: Floats) -> np.ndarray:
     return np.concatenate([array, np.repeat(values[:, None], array.shape[1], axis=1).astype(array.dtype)])

@@ -1,0 +1,93 @@
+"""Learning the instance that has just been scored."""
+
+import numpy as np
+
+from pipeline.compiled import fused, inlined
+from pipeline.red.arithmetic import toss
+from pipeline.red.arrays import CANDIDATE, Floats, Model, Scratch
+from pipeline.red.background import learn_gauges
+from pipeline.red.chains import learn_chain
+from pipeline.red.layers import Plan
+from pipeline.red.missing import complete
+from pipeline.red.nominals import inherit_chances, learn_chances, learn_frequencies
+from pipeline.red.representatives import (
+    QUANTUM,
+    LayerRecord,
+    enrol,
+    expire,
+    inherit_chain,
+    is_member,
+    nearest_representative,
+    promote,
+    reweigh,
+    share_out,
+)
+
+# Evidence grows more slowly than the members do, so that a slot's first, poorly routed ones are forgotten.
+EVIDENCE_PER_MEMBER = 0.6
+# The layers' weights remember this part of what their slots do, and never fall below a floor.
+SHARE_MEMORY, LEAST_SHARE = 0.05, 1e-4
+EXPIRE_EVERY = 64
+
+
+@inlined
+def teach(model: Model, work: Scratch, layer: LayerRecord, slot: int, numbers: int) -> None:
+    """Gives a slot its part of the instance."""
+    slots, amount = model.slots, max(np.float64(work.claim[slot]), QUANTUM)
+    slots.members[slot] += amount
+    slots.idle[slot] = 0
+    slots.evidence[slot] = max(slots.evidence[slot], layer.prior) + amount * EVIDENCE_PER_MEMBER
+    step = amount / slots.evidence[slot]
+    # Under a Student-t, the farther an instance, the less it is believed.
+    trust = (layer.tails + numbers) / (layer.tails + work.distance[slot])
+    complete(model.chains, work, slot, numbers, trust, model.progress.seen[0])
+    learn_chain(model.chains, work, model.gauges.resolution, slot, layer.landmarks, step, trust)
+    learn_chances(model.nominals, work.codes, slot, step)
+    ripe = slots.status[slot] == CANDIDATE and slots.members[slot] >= layer.theta
+    if ripe and slots.merit[slot] > layer.proof * slots.weight[slot]:
+        promote(slots, layer, slot)
+
+
+@inlined
+def found_candidate(model: Model, work: Scratch, layer: LayerRecord, numbers: int, novel: bool) -> None:
+    """Starts a candidate: a `novel` one where no slot reaches, or else one that splits a representative."""
+    parent = nearest_representative(model.slots, work.claim, layer)
+    slot = enrol(model.slots, layer, parent, novel, model.progress.remembered[0])
+    complete(model.chains, work, parent, numbers, 1.0, model.progress.seen[0])
+    inherit_chain(model.chains, work, model.gauges.resolution, parent, slot, novel)
+    inherit_chances(model.nominals, work.codes, parent, slot)
+
+
+@fused
+def learn_shares(share: Floats, credit: Floats, step: float) -> None:
+    """Online EM for the weights under which the layers' mixture has the best prequential likelihood."""
+    pace = min(step / SHARE_MEMORY, 0.02)
+    for index in range(len(share)):
+        target = LEAST_SHARE + (1 - LEAST_SHARE * len(share)) * credit[index]
+        share[index] += pace * (target - share[index])
+
+
+@inlined
+def learn_instance(model: Model, plan: Plan, work: Scratch, numbers: int, tick: float) -> None:
+    """`tick` is the part of the memory that has passed since the instance before."""
+    progress = model.progress
+    progress.seen[0] += 1
+    progress.remembered[0] += 1 - tick * progress.remembered[0]
+    seen, remembered = progress.seen[0], progress.remembered[0]
+    reweigh(model.slots, work, plan.youth, remembered, tick)
+    for index in range(len(plan.layers)):
+        layer = plan.layers[index]
+        member = is_member(model.slots, work.distance, layer, plan.threshold[numbers])
+        if member or not layer.strict:
+            for pupil in range(share_out(work, layer, toss(seen, -1 - index))):
+                teach(model, work, layer, work.pupils[pupil], numbers)
+        progress.urge[index] += 1 / max(layer.split_every, layer.split_spacing * remembered)
+        if not member or progress.urge[index] >= 1:
+            found_candidate(model, work, layer, numbers, not member)
+            if member:
+                progress.urge[index] = 0
+        if seen % EXPIRE_EVERY == 0:
+            expire(model.slots, layer)
+    learn_gauges(model.gauges, work.point, 1 / remembered)
+    learn_frequencies(model.nominals, work.codes, 1 / remembered)
+    learn_shares(progress.share, work.credit, 1 / remembered)
