@@ -31,14 +31,17 @@ class Question:
     places: list[int]
     # The answer that a cell gives, _EITHER if it needs one, or None if it does not care.
     vote: Callable[[str], str | None]
-    # Finds, in a batch's whole text, whatever might vote. It spares most files a look at each cell.
+    # Finds, in a batch's text, whatever might vote. It spares most files a look at each cell.
     clue: re.Pattern[str]
     advice: str
     # The first cell that needed an answer.
     doubt: str | None = None
 
     def study(self, rows: Rows) -> None:
-        if self.answer or not self.places or not self.clue.search("".join(rows.texts)):
+        if self.answer or not self.places:
+            return
+        texts = rows.texts if len(self.places) > 1 else (cells[self.places[0]] for cells in rows.cells)
+        if not self.clue.search("\n" + "\n".join(texts)):
             return
         votes: Counter[str] = Counter()
         for number, cells in zip(rows.numbers, rows.cells, strict=True):
@@ -64,7 +67,7 @@ def date_order(given: str | None, places: list[int]) -> Question:
         return _EITHER if first != second and first <= 12 and parts[2] != "." else None
 
     advice = "may have the day or the month first, and no other row tells: say --date-order dmy or mdy"
-    return Question(given, places, vote, re.compile(r"(?<![0-9])[0-9]{1,2}([/.-]) ?[0-9]{1,2}\1"), advice)
+    return Question(given, places, vote, re.compile(r"\n[ \t]*+[0-9]{1,2}[/.-]"), advice)
 
 
 def decimal_mark(given: str | None, places: list[int], separator: str) -> Question:
@@ -74,8 +77,9 @@ def decimal_mark(given: str | None, places: list[int], separator: str) -> Questi
             return _EITHER if parts[1] == "," or separator == ";" else None
         return parts[2] if (parts := _DECIMALS.fullmatch(cell)) else None
 
+    among_commas = separator == "," and len(places) > 1
     advice = "may have decimals or thousands, and no other row tells: say --decimal . or --decimal ,"
-    return Question(given, places, vote, re.compile(r'[."]' if separator == "," else r"[.,]"), advice)
+    return Question(given, places, vote, re.compile(r'[."]' if among_commas else r"[.,]"), advice)
 
 
 def once_answered(batches: Iterable[Rows], questions: list[Question]) -> Iterator[Rows]:

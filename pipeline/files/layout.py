@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from datetime import UTC
 from enum import Enum, auto
+from statistics import median_high
 from typing import NamedTuple
 
 from pipeline.files.cells import read_cell, tidy
@@ -18,7 +19,9 @@ NO_SEPARATOR = "\x1f"
 _SAMPLE_LINES = 100
 _SAMPLE_COLUMNS = 64
 _STEADY_ROWS = 3
-_UNIT = re.compile(r"[\[(].*[\])]|.*[°%µ³].*|-|[km]?(?:W|Wh|V|A|Pa|s|m|bar)|hPa|ppm|lx|lux|deg ?[CF]|m/s|UTC")
+_UNIT = re.compile(
+    r"[\[(].*[\])]|[^ (]{0,3}[°%µ³][^ )]{0,4}|-|[km]?(?:W|Wh|V|A|Pa|s|m|bar)|hPa|ppm|lx|lux|deg ?[CF]|m/s|UTC"
+)
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x1a\x1c-\x1f]")
 
 
@@ -58,60 +61,92 @@ def find_layout(start: list[str]) -> Layout:
         separator: max((rows for width, rows in counts.items() if width > 1), default=0)
         for separator, counts in widths.items()
     }
-    # A separator that splits most lines, or else a table of one column.
     likely = [separator for separator, counts in widths.items() if 2 * counts[1] <= counts.total()]
-    for separator in sorted(likely, key=lambda separator: -steadiness[separator]):
-        if layout := _find_header(sample, separator):
-            return layout
-    for separator in (" ", *(separator for separator in SEPARATORS if separator not in likely), NO_SEPARATOR):
-        if layout := _find_header(sample, separator, needs_data=separator != NO_SEPARATOR):
-            return layout
+    likely.sort(key=lambda separator: -steadiness[separator])
+    unlikely = [" ", *(separator for separator in SEPARATORS if separator not in likely)]
+    for separator in (*likely, *unlikely, NO_SEPARATOR):
+        body = _Body(sample, separator)
+        # Text splits at spaces too, and any line is one cell: these guesses need numbers to back them.
+        backed = body.data or separator in likely or (separator == NO_SEPARATOR and not likely)
+        if backed and (header := body.find_header()):
+            return Layout(separator, body.names(header), header.number, body.first_row_line(header))
     raise UnreadableError("found no header: the first row of a table must name its columns")
 
 
-def _find_header(sample: list[tuple[int, str]], separator: str, needs_data: bool = False) -> Layout | None:
-    split = [(number, [tidy(cell) for cell in split_line(line, separator)]) for number, line in sample]
-    lines = [_Line(n, cells, list(map(_holds, cells[:_SAMPLE_COLUMNS]))) for n, cells in split if any(cells)]
-    if not lines:
-        return None
-    # The later lines are the likeliest to be rows.
-    rows = lines[len(lines) // 2 :]
-    width = Counter(len(row.cells) for row in rows).most_common(1)[0][0]
-    filled = Counter(j for row in rows for j, holds in enumerate(row.holds) if holds is _Holds.DATA)
-    data = {j for j, count in filled.items() if 2 * count >= len(rows)}
-    least = 1 if separator == NO_SEPARATOR else 2
-    if width < least or (needs_data and not data):
-        return None
+class _Body:
+    """The first lines of a file, as one separator splits them."""
 
-    def is_row(line: _Line) -> bool:
-        return 2 * sum(j < len(line.holds) and line.holds[j] is _Holds.DATA for j in data) > len(data)
+    def __init__(self, sample: list[tuple[int, str]], separator: str) -> None:
+        split = [(number, list(map(tidy, split_line(line, separator)))) for number, line in sample]
+        self._lines = [
+            _Line(number, cells, list(map(_holds, cells[:_SAMPLE_COLUMNS])))
+            for number, cells in split
+            if any(cells)
+        ]
+        self._least_cells = 1 if separator == NO_SEPARATOR else 2
+        # The later lines are the likeliest to be rows.
+        later = self._lines[len(self._lines) // 2 :]
+        self._rows = [line for line in later if len(line.cells) >= self._least_cells]
+        self._fullest = median_high([sum(map(bool, row.cells)) for row in self._rows] or [0])
+        filled = Counter(j for row in self._rows for j, holds in enumerate(row.holds) if holds is _Holds.DATA)
+        # The columns of numbers or times.
+        self.data = {j for j, count in filled.items() if 2 * count >= len(later)}
 
-    def is_wide(line: _Line) -> bool:
-        named = sum(map(bool, line.cells))
-        fullest = max(sum(map(bool, row.cells)) for row in rows)
-        return len(line.cells) >= max(least, fullest - 1) and 2 * named >= fullest and named + 1 >= least
-
-    def has_names(line: _Line) -> bool:
-        held = [line.holds[j] for j in data if j < len(line.holds)]
-        return _Holds.TEXT in held and _Holds.DATA not in held
-
-    steady = (i for i in range(len(lines)) if all(map(is_row, lines[i : i + _STEADY_ROWS])))
-    above = [line for line in lines[: next(steady, len(lines))] if is_wide(line)]
-    header = next((line for line in reversed(above) if has_names(line) and not _is_units(line)), None)
-    # A table of nothing but text, or with numbers among its names, or pandas' 0, 1, 2.
-    for line in filter(is_wide, lines[:1] if data and not above else above):
-        numbered = line.cells == list(map(str, range(len(line.cells)))) and len(line.cells) > 1
-        if header is None and (
-            numbered or not data or any(line.holds[j : j + 1] == [_Holds.TEXT] for j in data)
+    def find_header(self) -> _Line | None:
+        """The last line of names above the rows."""
+        lines = self._lines
+        steady = (i for i in range(len(lines)) if all(map(self._is_row, lines[i : i + _STEADY_ROWS])))
+        end = next(steady, len(lines))
+        above = [line for line in lines[: end or 1] if self._is_wide(line)]
+        if not (self._rows and above):
+            return None
+        if not self.data:
+            return above[0]
+        named = [line for line in above if self._has_names(line) and not _is_units(line)]
+        # What repeats itself, or shares a cell with a later line, like "ERR,heat", is a row too.
+        for line in reversed(
+            [line for line in named[1:] if len(line.cells) == 1 or len(set(line.cells)) > 1]
         ):
-            header = line
-    if header is None:
-        return None
-    below = lines[lines.index(header) + 1 :][:1]
-    last = (
-        below[0] if below and data and _is_units(below[0]) and _Holds.DATA not in below[0].holds else header
-    )
-    return Layout(separator, _names(header, rows), header.number, last.number + 1)
+            others = (other for other in (*named, *lines[end:]) if other is not line)
+            if not any(
+                a == b != "" for other in others for a, b in zip(line.cells, other.cells, strict=False)
+            ):
+                return line
+        # Failing that, numbers among the names will do, or pandas' 0, 1, 2.
+        odd = (
+            line
+            for line in above
+            if _Holds.TEXT in self._under_data(line)
+            or line.cells == list(map(str, range(max(2, len(line.cells)))))
+        )
+        return named[0] if named else next(odd, None)
+
+    def first_row_line(self, header: _Line) -> int:
+        below = next((line for line in self._lines if line.number > header.number), None)
+        if below and self.data and _is_units(below) and _Holds.DATA not in below.holds:
+            return below.number + 1
+        return header.number + 1
+
+    def names(self, header: _Line) -> list[str]:
+        """R leaves its column of row numbers out of the header."""
+        names = [header.cells[0].removeprefix("#").strip() or header.cells[0], *header.cells[1:]]
+        longer = [row.cells for row in self._rows if len(row.cells) == len(names) + 1 and row.cells[-1]]
+        numbers = {cells[0] for cells in longer if cells[0].isdigit()}
+        return ["", *names] if len(numbers) == len(longer) > len(self._rows) / 2 else names
+
+    def _under_data(self, line: _Line) -> list[_Holds]:
+        return [line.holds[j] for j in self.data if j < len(line.holds)]
+
+    def _is_row(self, line: _Line) -> bool:
+        return 2 * self._under_data(line).count(_Holds.DATA) > len(self.data)
+
+    def _is_wide(self, line: _Line) -> bool:
+        enough_cells = len(line.cells) >= max(self._least_cells, self._fullest - 1)
+        return enough_cells and 2 * sum(map(bool, line.cells)) >= self._fullest
+
+    def _has_names(self, line: _Line) -> bool:
+        held = self._under_data(line)
+        return _Holds.TEXT in held and _Holds.DATA not in held
 
 
 def _holds(cell: str) -> _Holds:
@@ -127,16 +162,4 @@ def _holds(cell: str) -> _Holds:
 
 def _is_units(line: _Line) -> bool:
     cells = [cell for cell in line.cells if cell]
-    units = sum(bool(_UNIT.fullmatch(cell[:40])) for cell in cells)
-    return 2 * units > len(cells) or (len(cells) > 1 and len(set(cells)) == 1)
-
-
-def _names(header: _Line, rows: list[_Line]) -> list[str]:
-    """R leaves its column of row numbers out of the header."""
-    names = [header.cells[0].removeprefix("#").strip() or header.cells[0], *header.cells[1:]]
-    longer = [row.cells for row in rows if len(row.cells) == len(names) + 1 and row.cells[-1]]
-    if 2 * len(longer) > len(rows) and len({cells[0] for cells in longer if cells[0].isdigit()}) == len(
-        longer
-    ):
-        return ["", *names]
-    return names
+    return 2 * sum(bool(_UNIT.fullmatch(cell[:40])) for cell in cells) > len(cells)

@@ -9,9 +9,13 @@ from typing import Any, NamedTuple
 import msgspec
 
 from pipeline.decode import Decoder
+from pipeline.decode.formats.flat import time_candidates
+from pipeline.decode.message import leaves
+from pipeline.decode.times import from_epoch
 from pipeline.events import Source
 from pipeline.files.charset import Charset
 from pipeline.files.columns import not_found
+from pipeline.files.json_dates import field_to_respell, parse_object, respelled
 from pipeline.files.remarks import Batch, Remarks, rejection
 from pipeline.files.source import LINE_BYTES
 from pipeline.records import Reading, UnreadableError
@@ -69,17 +73,14 @@ def read_messages(
     name: str, batches: Iterator[list[bytes]], settings: Settings, remarks: Remarks
 ) -> Iterator[Batch]:
     start = next(batches)
-    decoder, charset, numbers = Decoder(settings), Charset(), count(1)
+    decoder, numbers = Decoder(settings), count(1)
     dump = any(map(_is_dumped, _sample(start)))
     remarks.describe(name, "a kcat dump, its partitions merged by time" if dump else "one message a line")
-    if not dump:
-        _check_fields(_sample(start), decoder, settings)
     clocks: dict[tuple[str, int | None], int] = {}
-    for lines in chain([start], batches):
+    # A dump holds each message's own bytes, whatever they are.
+    for lines in chain([start], batches) if dump else _as_messages(start, batches, decoder, settings):
         batch = Batch([], [], [] if dump else None)
-        # A dump holds each message's own bytes, whatever they are.
-        recoded = lines if dump else list(map(str.encode, charset.decode(lines)))
-        for line, number in zip(recoded, numbers, strict=False):
+        for line, number in zip(lines, numbers, strict=False):
             if not _has_message(line):
                 continue
             try:
@@ -139,7 +140,7 @@ def _undump(line: bytes) -> Record:
     try:
         dumped = msgspec.convert(_parse(line), _Dumped, strict=False)
         topic = dumped.topic.encode().decode()
-        timestamp = dumped.ts if dumped.ts is not None and 0 < dumped.ts < 1 << 62 else None
+        timestamp = from_epoch(dumped.ts) if dumped.ts is not None and 0 < dumped.ts < 1 << 63 else None
         return Record(topic, dumped.partition, timestamp, _as_bytes(dumped.key), _as_bytes(dumped.payload))
     except (msgspec.ValidationError, UnicodeError, RecursionError) as error:
         raise UnreadableError(f"not a record as `kcat -J` prints it: {error}") from None
@@ -152,17 +153,33 @@ def _as_bytes(part: Any) -> bytes | None:
     return (part if isinstance(part, str) else json.dumps(part)).encode(errors="surrogateescape")
 
 
-def _check_fields(lines: list[bytes], decoder: Decoder, settings: Settings) -> None:
+def _as_messages(
+    start: list[bytes], batches: Iterator[list[bytes]], decoder: Decoder, settings: Settings
+) -> Iterator[list[bytes]]:
+    """The lines as they would be on a topic: in UTF-8, and with times that need no other line."""
+    charset = Charset()
+    texts: Iterator[list[str]] = map(charset.decode, chain([start], batches))
+    objects = filter(None, map(parse_object, Charset().decode(_sample(start))))
+    flat = [fields for fields in objects if _is_flat(fields, decoder, settings)]
+    _check_flags(flat, settings)
+    if flat and (field := field_to_respell(flat[0], settings)):
+        texts = respelled(texts, field, settings)
+    return (list(map(str.encode, lines)) for lines in texts)
+
+
+def _is_flat(fields: dict[str, Any], decoder: Decoder, settings: Settings) -> bool:
+    """Whether no known producer wrote this. A time is put in that the decoder is sure to accept."""
+    times = dict.fromkeys(time_candidates(fields, settings.time), "2026-01-01T00:00:00")
+    try:
+        return decoder.explain("", None, json.dumps(fields | times).encode(), None).format == "json"
+    except (UnreadableError, RecursionError):
+        return False
+
+
+def _check_flags(flat: list[dict[str, Any]], settings: Settings) -> None:
     """A mistyped `--key` would quietly pour every stream into one."""
-    flat = []
-    for line in lines:
-        try:
-            if decoder.explain("", None, line, None).format == "json":
-                flat.append(_parse(line))
-        except UnreadableError:
-            continue
-    fields = {name: None for row in flat if isinstance(row, dict) for name in row}
+    fields = list({name: None for row in flat for name, _ in leaves(row)})
     named = [("key", settings.key), ("time", settings.time), ("value", settings.value)]
     for flag, name in (*named, *(("variable", name) for name in settings.variable)):
-        if fields and name is not None and name not in fields and name.split(".")[0] not in fields:
-            raise UnreadableError(not_found(flag, name, list(fields), "field"))
+        if fields and name is not None and name not in fields:
+            raise UnreadableError(not_found(flag, name, fields, "field"))

@@ -1,9 +1,7 @@
 """Rows of cells as readings. The work goes column by column, since most columns convert in one call."""
 
 from collections.abc import Sequence
-from functools import lru_cache
 from glob import has_magic
-from zoneinfo import ZoneInfo
 
 import msgspec
 
@@ -13,15 +11,13 @@ from pipeline.decode.routes import check_name
 from pipeline.decode.values import as_nominal
 from pipeline.events import RejectedEvent, Source
 from pipeline.files.cells import read_cell, read_plain_numbers, tidy
-from pipeline.files.columns import Roles, find_column, not_a_time, not_found
-from pipeline.files.dates import read_count, read_date, read_serial
+from pipeline.files.columns import Roles, find_column, not_found
 from pipeline.files.remarks import Remarks, rejection
+from pipeline.files.row_times import TimeReader
 from pipeline.files.rows import Rows
 from pipeline.limits import NAME_BYTES
 from pipeline.records import DEFAULT_KEY, Reading, UnreadableError, Value
 from pipeline.settings import Settings
-
-_REMEMBERED_KEYS = 100_000
 
 
 class ReadingMaker:
@@ -32,9 +28,8 @@ class ReadingMaker:
         self._settings = self._with_own_spelling(settings) if roles.kind == "wide" else settings
         self._decoder = Decoder(self._settings)
         self._stream = settings.stream or DEFAULT_KEY
-        self._zone = lru_cache(_REMEMBERED_KEYS)(self._find_zone)
-        # Each key's last time, which tells the two passes through the hour that daylight saving repeats.
-        self._last_times: dict[str, int] = {}
+        time = roles.time
+        self._times = time and TimeReader(time, roles.names[time.place], roles.kind == "wide", settings)
         self._places = roles.values
         self._nominal: set[int] = set()
         self._numeric: set[int] = set()
@@ -53,7 +48,8 @@ class ReadingMaker:
         keys = [self._stream] * len(rows.cells)
         if roles.key is not None:
             keys = [key or self._stream for key in _tidied(columns[roles.key])]
-        written = self._written_times(columns)
+        times = self._times
+        written = times.written(columns) if times else ()
         naming = list(map("_".join, zip(*(_tidied(columns[j]) for j in roles.naming), strict=True)))
         values = zip(
             *(self._read_column(j, columns[j], rows.numbers, mark) for j in self._places), strict=True
@@ -64,8 +60,8 @@ class ReadingMaker:
         for row, own in enumerate(values):
             key = keys[row]
             try:
-                zone = self._zone(key)
-                time = self._read_time(written[row], key, zone, order) if written else None
+                check_name(key, "stream key")
+                time = times.read(written[row], key, order) if times else None
                 reading = self._make(key, time, naming[row] if naming else "", own, ignored)
             except UnreadableError as error:
                 source = Source(file=self._file, line=rows.numbers[row])
@@ -158,34 +154,6 @@ class ReadingMaker:
             f"column {quoted(name)} holds numbers, so text like {quoted(cell)} on line {line} is read as "
             "missing. If its values are categories, name it with --nominal",
         )
-
-    def _find_zone(self, key: str) -> ZoneInfo:
-        check_name(key, "stream key")
-        return ZoneInfo(self._settings.for_key(key).timezone)
-
-    def _written_times(self, columns: list[tuple[str, ...]]) -> Sequence[str]:
-        time = self._roles.time
-        if time is None:
-            return ()
-        if time.clock is None:
-            return columns[time.place]
-        pairs = zip(columns[time.place], columns[time.clock], strict=True)
-        return [f"{day.strip()} {clock.strip()}" if clock.strip() else "" for day, clock in pairs]
-
-    def _read_time(self, text: str, key: str, zone: ZoneInfo, order: str | None) -> int:
-        column = self._roles.time
-        assert column
-        near = self._last_times.get(key)
-        if column.spelling == "date":
-            time = read_date(text, zone, order, near)
-        else:
-            time = read_count(text) if column.spelling == "count" else read_serial(text, zone, near)
-        if time is None:
-            raise UnreadableError(not_a_time(self._roles.names[column.place], text))
-        if near is None and len(self._last_times) >= _REMEMBERED_KEYS:
-            self._last_times.clear()
-        self._last_times[key] = time
-        return time
 
 
 def _tidied(cells: Sequence[str]) -> list[str]:

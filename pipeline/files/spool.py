@@ -16,8 +16,9 @@ Item = TypeVar("Item")
 Ranked = tuple[int, Reading]
 # Values sorted in memory at once. The merge then holds one part of each such run.
 RUN_VALUES = 100_000
-_PARTS_PER_RUN = 2000
-_BATCH_READINGS = 4096
+PARTS_PER_RUN = 2000
+IN_MEMORY_BYTES = 1 << 22
+BATCH_READINGS = 4096
 _RANK = itemgetter(0)
 
 
@@ -26,7 +27,7 @@ class Spool(Generic[Item]):
 
     def __init__(self, kind: type[Item]) -> None:
         self._decoder = msgspec.msgpack.Decoder(kind)
-        self._file = tempfile.SpooledTemporaryFile(max_size=1 << 22)  # noqa: SIM115
+        self._file = tempfile.SpooledTemporaryFile(max_size=IN_MEMORY_BYTES)  # noqa: SIM115
 
     def add(self, item: Item) -> tuple[int, int]:
         try:
@@ -60,7 +61,7 @@ class Sorter:
         self._latest_values += sum(len(reading.values) for _, reading in readings)
         if max(len(self._latest), self._latest_values) >= RUN_VALUES:
             run = sorted(self._latest, key=_RANK)
-            part_size = max(1, len(run) // _PARTS_PER_RUN)
+            part_size = max(1, len(run) // PARTS_PER_RUN)
             self._runs.append([self._spool.add(part) for part in _batched(run, part_size)])
             self._latest, self._latest_values = [], 0
 
@@ -68,7 +69,7 @@ class Sorter:
         """Gives up all the readings, and is then empty."""
         runs = [(ranked for place in run for ranked in self._spool.get(place)) for run in self._runs]
         merged = heapq.merge(*runs, sorted(self._latest, key=_RANK), key=_RANK)
-        for batch in _batched(merged, _BATCH_READINGS):
+        for batch in _batched(merged, BATCH_READINGS):
             self.size -= len(batch)
             yield [reading for _, reading in batch]
         self._runs, self._latest, self._latest_values = [], [], 0

@@ -70,7 +70,7 @@ def _sift(rows: Rows, name: str, layout: Layout, roles: Roles) -> Rows:
     least = min(named, 3) if roles.kind == "history" else named
     kept = Rows([], [], [], [])
     for number, text, cells in zip(rows.numbers, rows.texts, rows.cells, strict=True):
-        lead = cells[0].strip() if cells else ""
+        lead = cells[0].strip("\ufeff \t") if cells else ""
         if len(cells) != width or lead in ("", layout.names[0]) or lead.lower() in _TOTALS:
             tidied = [cell.strip().lstrip("\ufeff") for cell in cells]
             is_comment = len(cells) < least and text.startswith(("#", "```"))

@@ -1,0 +1,99 @@
+import json
+
+from click.testing import CliRunner
+
+from pipeline.cli import main
+from tests.files.reading import HISTORY
+
+
+def inspect(*arguments, stdin=None):
+    return CliRunner().invoke(main, ["inspect", *map(str, arguments)], input=stdin, catch_exceptions=False)
+
+
+def lines(result):
+    """Without the padding of the columns."""
+    return [" ".join(line.split()) for line in result.stdout.splitlines()]
+
+
+def test_the_table_of_a_wide_file():
+    table = (
+        ",Time,temp,mode,rv\n0,2026-03-02 08:15,21.5,heat,1\n1,2026-03-02 08:25,,cool,2\n2,never,1,heat,3\n"
+    )
+    assert inspect("-", "--ignore", "rv", "--timezone", "Europe/Berlin", stdin=table).stdout == (
+        """\
+standard input: a table of one row per instance; time in Time
+2 readings in 1 stream, 0 skipped, 1 rejected
+
+Stream default: 2 readings, each one instance
+  2026-03-02 08:15:00 to 2026-03-02 08:25:00 Europe/Berlin, usually 10m apart
+  Variable  Kind     Present  Missing  Values
+  temp      gauge          1        1  21.5
+  mode      nominal        2        0  heat, cool
+
+Ignored
+  Variable  Why                               In
+  column 1  it has no name, like row numbers  every stream
+  rv        ignored by the `ignore` setting   every stream
+
+Rejected
+  Where                   Why
+  standard input, line 4  column 'Time' holds 'never', which is not a time: \
+write it like 2026-03-02T07:15:00Z, or as seconds since 1970
+"""
+    )
+
+
+def test_a_download_shows_kinds_and_what_was_left_out():
+    shown = lines(inspect(HISTORY))
+    for start in (
+        "sensor.house_energy counter 8 0",
+        "sensor.wind_direction angle",
+        "sensor.bedroom_humidity gauge 7 1",
+    ):
+        assert any(line.startswith(start) for line in shown)
+    assert "sensor.bedroom_battery housekeeping default" in shown
+
+
+def test_a_dump_shows_formats_and_skipped_messages():
+    messages = {
+        "zigbee2mqtt/attic": '{"temperature": 9, "linkquality": 80}',
+        "zigbee2mqtt/bridge/state": "online",
+    }
+    dump = "\n".join(
+        json.dumps({"topic": "t", "ts": 1772435700000, "key": k, "payload": v}) for k, v in messages.items()
+    )
+    shown = lines(inspect("-", stdin=dump))
+    assert "1 reading in 1 stream, 1 skipped, 0 rejected" in shown
+    assert shown[1].startswith("Formats: zigbee2mqtt")
+    assert "linkquality housekeeping attic" in shown
+    assert "Skipped" in shown
+
+
+def test_readings_are_json_lines():
+    result = inspect(
+        "-", "--readings", stdin='{"time": 1772435700, "x": "1", "y": null}\n{"open": true}\n{"x\n'
+    )
+    first, second, third = map(json.loads, result.stdout.splitlines())
+    assert first == {"key": "default", "time": "2026-03-02T07:15:00Z", "values": {"x": 1, "y": None}}
+    assert second == {"key": "default", "time": None, "values": {"open": "on"}}
+    assert "JSON" in third["error"]
+    assert result.exit_code == 0
+
+
+def test_a_users_text_stays_text():
+    result = inspect("-", stdin=json.dumps({"key": "[bold]a\x1b]0;b\x07", "[/x]\u202e": "up\nStream b"}))
+    assert r"Stream [bold]a\x1b]0;b\x07: 1 reading, each one instance" in lines(result)
+    assert r"[/x]\u202e nominal 1 0 up\nStream b" in lines(result)
+
+
+def test_very_many_streams_and_variables_stay_readable():
+    assert len(lines(inspect("-", stdin="key,x\n" + "".join(f"k{n},1\n" for n in range(5000))))) < 500
+    wide = ",".join(f"v{n}" for n in range(300)) + "\n" + ",".join("1" * 300)
+    assert "past the limit of 256 variables" in inspect("-", stdin=wide).stdout
+
+
+def test_wrong_use():
+    for arguments, cause in (((), "give a FILE"), (("no-such.csv",), "no-such.csv: No such file")):
+        result = inspect(*arguments)
+        assert (result.exit_code, result.stdout) == (2, "")
+        assert cause in result.stderr
