@@ -14,6 +14,8 @@ class ShiftSettings(Section, frozen=True):
     y: tuple[str, ...] = ()
     # The smallest change that alerts, in the variable's standard deviations.
     min_effect: float = 0.75
+    # A shift that has lasted this long becomes the new normal, and its alert ends.
+    normal_after: str = "3d"
     # How long a window waits for late readings. None is a tenth of the window, and 5m at most.
     grace: str | None = None
 
@@ -22,8 +24,11 @@ class ShiftSettings(Section, frozen=True):
             raise ValueError(f"{both[0]!r} is in both `x` and `y`")
         if not 0.01 <= self.min_effect <= 100:
             raise ValueError("`min_effect` must be between 0.01 and 100 standard deviations")
-        if self.grace is not None:
-            milliseconds(self.grace)
+        for name, length in (("normal_after", self.normal_after), ("grace", self.grace or "0s")):
+            try:
+                milliseconds(length)
+            except ValueError as error:
+                raise ValueError(f"`{name}`: {error}") from None
 
     def groups(self, names: Sequence[str]) -> list[list[bool]]:
         """Which of `names` are in X and which in Y, or nothing if no group is named."""

@@ -15,9 +15,15 @@ class Calendar:
 
     def __init__(self, length: int, timezone: str) -> None:
         self.length, self._zone = length, ZoneInfo(timezone)
+        self._latest = 0, 0
 
     def bounds(self, time: int) -> tuple[int, int]:
         """The start and end of the window that holds `time`."""
+        if not self._latest[0] <= time < self._latest[1]:
+            self._latest = self._find(time)
+        return self._latest
+
+    def _find(self, time: int) -> tuple[int, int]:
         if self.length > HOUR:
             return self._on_the_wall_clock(time, self.length)
         # Counting from midnight keeps the hour that autumn repeats apart from its first run.
@@ -35,11 +41,11 @@ class Calendar:
     def _on_the_wall_clock(self, time: int, length: int) -> tuple[int, int]:
         start, end = self._local_bounds(self._local(time), length)
         # A boundary in a repeated or skipped hour can fall on the wrong side of `time`.
-        while self._utc(end) <= time:
+        while (utc_end := self._utc(end)) <= time:
             start, end = self._local_bounds(end, length)
-        while self._utc(start) > time:
-            start, end = self._local_bounds(start - 1, length)
-        return self._utc(start), self._utc(end)
+        while (utc_start := self._utc(start)) > time:
+            start, utc_end = self._local_bounds(start - 1, length)[0], utc_start
+        return utc_start, utc_end
 
     @staticmethod
     def _local_bounds(local: int, length: int) -> tuple[int, int]:

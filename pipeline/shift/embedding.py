@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtri
 
-from pipeline.compiled import kernel
-from pipeline.limits import LABELS_PER_VARIABLE
+from pipeline.compiled import borrowing, kernel
+from pipeline.limits import LABELS_PER_VARIABLE, VARIABLES_PER_KEY
 from pipeline.records import Floats, Integers
 
 FREQUENCIES = 128
@@ -47,7 +47,7 @@ def frequencies() -> NDArray[np.float32]:
     return (quantiles[order] * np.sqrt(2) / (2 * np.pi)).astype(np.float32)
 
 
-@kernel
+@borrowing
 def _sine(turns: np.float32) -> np.float32:
     """sin(2π·turns) to within 1e-3. Unlike the library's, it vectorises and is the same everywhere."""
     x = turns - np.floor(turns + np.float32(0.5))
@@ -60,26 +60,26 @@ def embed(
     rows: Floats, nominal: NDArray[np.bool_], ruler: Ruler, table: NDArray[np.float32], total: Floats
 ) -> None:
     """Adds each row's features to `total`, which is groups by twice the frequencies."""
-    centre, width, table_row, weights = ruler.centre, ruler.width, ruler.row, ruler.weights
     phase = np.empty(table.shape[1], np.float32)
-    for group in range(len(weights)):
+    for group in range(len(total)):
+        sines, cosines = np.zeros(len(phase), np.float32), np.zeros(len(phase), np.float32)
         for i in range(len(rows)):
             for f in range(len(phase)):
                 phase[f] = 0
             for j in range(rows.shape[1]):
-                if weights[group, j] == 0 or np.isnan(rows[i, j]):
+                if ruler.weights[group, j] == 0 or np.isnan(rows[i, j]):
                     continue
+                row, distance = ruler.row[j], (rows[i, j] - ruler.centre[j]) / ruler.width[j]
                 if nominal[j]:
-                    row = (256 + table_row[j] * (LABELS_PER_VARIABLE + 1) + int(rows[i, j])) % len(table)
-                    distance = np.sqrt(2.0)
-                else:
-                    row = table_row[j]
-                    distance = min(max((rows[i, j] - centre[j]) / width[j], -_FARTHEST), _FARTHEST)
-                step = np.float32(distance * weights[group, j])
+                    # Each label has a direction of its own.
+                    label = row * (LABELS_PER_VARIABLE + 1) + int(rows[i, j])
+                    row, distance = (VARIABLES_PER_KEY + label) % len(table), np.sqrt(2.0)
+                step = np.float32(min(max(distance, -_FARTHEST), _FARTHEST) * ruler.weights[group, j])
                 for f in range(len(phase)):
                     phase[f] += step * table[row, f]
             for f in range(len(phase)):
-                total[group, f] += _sine(phase[f])
-            cosines = total[group, len(phase) :]
-            for f in range(len(phase)):
+                sines[f] += _sine(phase[f])
                 cosines[f] += _sine(phase[f] + np.float32(0.25))
+        for f in range(len(phase)):
+            total[group, f] += sines[f]
+            total[group, len(phase) + f] += cosines[f]

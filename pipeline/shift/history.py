@@ -1,6 +1,8 @@
 """Tests each closed window against the key's own past."""
 
 import math
+from functools import lru_cache
+from typing import Literal
 
 import numpy as np
 from msgspec import Struct
@@ -8,87 +10,174 @@ from scipy.special import ndtri
 
 from pipeline.events import ShiftCause, ShiftEvent, moment
 from pipeline.records import DAY, HOUR
-from pipeline.settings import StreamSettings
-from pipeline.shift.baseline import Baseline, carried_baseline, learn, look, no_baseline
+from pipeline.settings import StreamSettings, milliseconds
+from pipeline.shift.baseline import LEVEL, Baseline, Sample, carried_baseline, no_baseline
 from pipeline.shift.bound import critical_value
 from pipeline.shift.columns import Column, panels, sources
+from pipeline.shift.joint import JointState, JointView, learn_joint, measure, renew_reference
+from pipeline.shift.panel import SHARES, Thresholds, Verdict, group_moved, judge, move_on
 from pipeline.shift.summary import ClosedWindow
+from pipeline.shift.tails import FEWEST_SAMPLES
+from pipeline.shift.views import Z
 
-Q = {"alpha": 0.002, "gp": 0.25, "accept": 4}
+# The p-value below which a daily window may alert. Shorter windows share it.
+_ALERT_LEVEL = 0.01
+_JOINT_SHARE = 1 - float(SHARES.sum())
+_MOST_CAUSES = 10
 
 
 class HistoryState(Struct):
+    joint: JointState
     columns: list[Column] = []
     baselines: list[Baseline] = []
-    reference: tuple[int, int, np.ndarray] | None = None
 
 
 class History:
     def __init__(self, key: str, settings: StreamSettings, state: HistoryState | None = None) -> None:
-        self._key, self._settings, self._state = key, settings.shifts, state or HistoryState()
+        self._key, self._settings = key, settings.shifts
+        self._state = state or HistoryState(JointState())
 
     def state(self) -> HistoryState:
         return self._state
 
     def test(self, window: ClosedWindow) -> ShiftEvent:
+        """Tests a window, and then learns it."""
         if window.first:
-            self._state = HistoryState()
-        state = self._state
-        event = ShiftEvent(
-            key=self._key, window=window.number, n=window.n,
-            window_start=None if window.start is None else moment(window.start),
-            window_end=None if window.end is None else moment(window.end),
-            jdd=None, critical_value=None, ratio=None, p_value=None, shifted=False, variables=[],
-        )  # fmt: skip
-        if not window.n:
+            self._state = HistoryState(JointState())
+        event = _untested(self._key, window)
+        present = [count for moments in window.moments for count in moments.present.tolist()]
+        if not any(present):
             event.reason = "no readings in this window"
             return event
-        length = min(window.length or DAY, DAY)
-        days = length / DAY
-        if window.columns != state.columns:
-            parts = math.ceil(DAY / max(length, HOUR))
-            old = [*state.baselines, *[no_baseline(0, parts)] * 8]
-            state.baselines = [
-                carried_baseline(b, sources(state.columns[panel], window.columns[panel]))
-                for b, panel in zip(old, panels(len(window.columns)), strict=False)
-            ]
-            state.columns = window.columns
-        if state.reference and state.reference[0] == window.embeddings[0][0]:
-            event.jdd = float(np.linalg.norm(window.embeddings[0][1][0] - state.reference[2][0]))
-            event.critical_value = critical_value(min(window.n, state.reference[1]))
-        state.reference = window.embeddings[-1][0], window.n, window.embeddings[-1][1]
-        slot = int(window.weekend), window.part_of_day
-        critical = -ndtri(Q["alpha"] * days / (14 * len(window.columns)))
-        gate = self._settings.min_effect * days ** -Q["gp"]
-        zs, causes, ratio = [], [], 0.0
-        for b, m, panel in zip(state.baselines, window.moments, panels(len(window.columns)), strict=True):
-            keep = np.ones(len(b.age), dtype=bool)
-            views = self.views = look(b, m, slot, keep)
-            zs.append(views.z[np.isfinite(views.z)])
-            while True:
-                ratios = np.nan_to_num(np.minimum(views.z / critical, views.effect / gate)) * keep
-                ratio = max(ratio, float(ratios.max()))
-                if ratios.max() <= 1:
-                    break
-                view, j = np.unravel_index(np.where(ratios > 1, views.z, 0).argmax(), ratios.shape)
-                causes.append(
-                    (float(views.z[view, j]), window.columns[panel][j][0], view, views.effect[view, j])
-                )
-                keep[j] = False
-                views = look(b, m, slot, keep)
-            learn(b, m, views, slot, keep, days, window.number)
-            b.shifted_for[:] = np.where(keep, np.maximum(b.shifted_for - 1, 0), b.shifted_for + 1)
-            accepted = b.shifted_for * days >= Q["accept"]
-            if accepted.any():
-                for array in b:
-                    array[..., accepted] = 0
-                b.covariances[:, accepted] = 0
-        z = np.concatenate(zs)
-        self.causes = causes
-        if not len(z):
-            event.reason = "waiting for more windows like this one"
-            return event
-        event.p_value = -math.expm1(len(z) * math.log1p(-min(math.erfc(z.max() / 2**0.5), 1 - 1e-12)))
-        event.ratio, event.shifted = ratio, ratio > 1
-        event.variables = [ShiftCause(name=cause[1]) for cause in causes]
+        if window.columns != self._state.columns:
+            self._rearrange(window.columns, math.ceil(DAY / max(window.length or DAY, HOUR)))
+        state, days = self._state, min(window.length or DAY, DAY) / DAY
+        thresholds, joint_threshold = _thresholds(days, len(window.columns), self._settings.min_effect)
+        samples = _samples(window, days)
+        verdicts = [judge(b, sample, thresholds) for b, sample in zip(state.baselines, samples, strict=True)]
+        joint, joint_ratio = measure(state.joint, window, present, days), 0.0
+        if joint:
+            event.jdd, event.critical_value = joint.jdd[0], critical_value(min(window.n, joint.reference_n))
+
+        if any(verdict.tested for verdict in verdicts):
+            # A short window's reference is from another hour, so its JDD cannot show that a change lasts.
+            if joint and joint.z and days == 1:
+                joint_ratio = min(joint.z[0] / joint_threshold, joint.effect / thresholds.effect)
+            event.p_value = _p_value(verdicts, joint, len(present))
+            event.ratio = max(*(verdict.largest_ratio for verdict in verdicts), joint_ratio)
+            event.shifted = event.ratio > 1
+        else:
+            event.reason = self._waiting_for(samples)
+        if event.shifted:
+            event.variables = _causes(window.columns, verdicts)
+            event.moved = self._moved(samples, verdicts, thresholds, joint)
+
+        patience = max(milliseconds(self._settings.normal_after) / DAY / days, 2)
+        for baseline, sample, verdict in zip(state.baselines, samples, verdicts, strict=True):
+            move_on(baseline, sample, verdict, window.number, patience)
+        usual = joint_ratio <= 1 and not any(np.count_nonzero(verdict.suspect) for verdict in verdicts)
+        if usual and joint and joint.fair:
+            learn_joint(state.joint, window, joint, days)
+        renew_reference(state.joint, window, present, usual, patience if days == 1 else 0)
         return event
+
+    def _rearrange(self, columns: list[Column], parts: int) -> None:
+        state = self._state
+        old = state.baselines + [no_baseline(parts)] * len(panels(len(columns)))
+        state.baselines = [
+            carried_baseline(
+                baseline,
+                sources(state.columns[panel], columns[panel]),
+                any(nominal for _, nominal in columns[panel]),
+            )
+            for panel, baseline in zip(panels(len(columns)), old, strict=False)
+        ]
+        state.columns = columns
+
+    def _waiting_for(self, samples: list[Sample]) -> str:
+        days, slot = samples[0].days, (samples[0].weekend, samples[0].part_of_day)
+        # The variable here that is furthest along speaks for the key.
+        pairs = zip(self._state.baselines, samples, strict=True)
+        baseline, ages = max(((b, (b.age + 1) * (s.present > 0)) for b, s in pairs), key=lambda p: p[1].max())
+        j = ages.argmax()
+        if days < 1 and baseline.age[j] * days < 0.999:
+            return f"learning the daily cycle: {math.ceil(24 * (1 - baseline.age[j] * days))} h to go"
+        if (missing := FEWEST_SAMPLES - int(baseline.samples[LEVEL, j])) > 0:
+            return f"learning how windows usually differ: {missing + (baseline.age[j] == 0)} more needed"
+        if baseline.visits[slot][j] == 0:
+            kind = "weekend" if samples[0].weekend else "weekday"
+            return f"learning the first {kind} window" + (" at this time of day" if days < 1 else "")
+        return "fewer than half the usual readings in this window"
+
+    def _moved(
+        self, samples: list[Sample], verdicts: list[Verdict], thresholds: Thresholds, joint: JointView | None
+    ) -> Literal["x", "y", "both", "relation"] | None:
+        columns = self._state.columns
+        groups = np.array(self._settings.groups([name for name, _ in columns]), dtype=bool)
+        if not len(groups):
+            return None
+        each_panel = list(zip(self._state.baselines, samples, verdicts, panels(len(columns)), strict=True))
+        moved = np.array(
+            [any(group_moved(b, s, v, thresholds, group[p]) for b, s, v, p in each_panel) for group in groups]
+        )
+        if joint and len(joint.z) == 3:
+            moved |= np.array(joint.z[1:]) > -ndtri(_ALERT_LEVEL * _JOINT_SHARE)
+        if moved.any():
+            return "both" if moved.all() else "x" if moved[0] else "y"
+        suspect = np.concatenate([verdict.suspect for verdict in verdicts])
+        return None if suspect.any() and not groups[:, suspect].any() else "relation"
+
+
+def _untested(key: str, window: ClosedWindow) -> ShiftEvent:
+    return ShiftEvent(
+        key=key,
+        window=window.number,
+        window_start=None if window.start is None else moment(window.start),
+        window_end=None if window.end is None else moment(window.end),
+        n=window.n,
+        jdd=None,
+        critical_value=None,
+        ratio=None,
+        p_value=None,
+        shifted=False,
+        variables=[],
+    )
+
+
+@lru_cache(maxsize=1024)
+def _thresholds(days: float, variables: int, effect: float) -> tuple[Thresholds, float]:
+    """Those of the variables' views, and the JDD's normal score."""
+    level = _ALERT_LEVEL * math.sqrt(days)
+    return Thresholds(-ndtri(level * SHARES / (2 * variables)), effect), -float(ndtri(level * _JOINT_SHARE))
+
+
+def _samples(window: ClosedWindow, days: float) -> list[Sample]:
+    nominal = np.array([nominal for _, nominal in window.columns])
+    shares = np.empty((0, len(nominal)))
+    if window.labels is not None:
+        shares = np.zeros((window.labels.shape[1], len(nominal)))
+        shares[:, nominal] = window.labels.T / np.maximum(window.labels.sum(axis=1), 1)
+    rest = window.n, int(window.weekend), window.part_of_day, days
+    return [
+        Sample(*moments, nominal[panel], shares[:, panel].copy(), *rest)
+        for moments, panel in zip(window.moments, panels(len(nominal)), strict=True)
+    ]
+
+
+def _p_value(verdicts: list[Verdict], joint: JointView | None, variables: int) -> float:
+    """The chance that any view is so extreme for its share: Šidák's correction, with weights."""
+    least = min(verdict.least_p for verdict in verdicts) * variables
+    tested = sum(verdict.tested for verdict in verdicts) / variables
+    if joint and joint.z:
+        least = min(least, math.erfc(joint.z[0] / math.sqrt(2)) / 2 / _JOINT_SHARE)
+        tested += _JOINT_SHARE
+    return -math.expm1(-least * tested)
+
+
+def _causes(columns: list[Column], verdicts: list[Verdict]) -> list[ShiftCause]:
+    """The shifted variables, clearest first, or the likeliest one if only the JDD rose."""
+    z = np.concatenate([np.nan_to_num(verdict.views[Z]).max(axis=0) for verdict in verdicts])
+    shifted = np.concatenate([verdict.ratios > 1 for verdict in verdicts])
+    order = np.argsort(-z, kind="stable")
+    named = order[shifted[order]][:_MOST_CAUSES] if shifted.any() else order[:1]
+    return [ShiftCause(name=columns[place][0]) for place in named]

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pipeline.compiled import kernel
+from pipeline.compiled import borrowing
 from pipeline.records import Floats, Integers
 from pipeline.shift.columns import carried
 
@@ -23,6 +23,7 @@ class Sums(NamedTuple):
     squares: Floats
     # Over every row, with a missing value held at the one before.
     last: Floats
+    step: Floats
     held_total: Floats
     products: Floats
     step_products: Floats
@@ -39,7 +40,7 @@ class Moments(NamedTuple):
 
 
 def no_sums(width: int) -> Sums:
-    return Sums(*(np.zeros(width) for _ in range(6)), np.zeros((width, width)), np.zeros((width, width)))
+    return Sums(*np.zeros((7, width)), *np.zeros((2, width, width)))
 
 
 def carried_sums(sums: Sums, source: Integers) -> Sums:
@@ -47,14 +48,26 @@ def carried_sums(sums: Sums, source: Integers) -> Sums:
 
 
 def moments_of(sums: Sums, n: int) -> Moments:
-    present = np.maximum(sums.present, 1)
-    mean, held_mean = sums.total / present, sums.held_total / n
-    variance = np.maximum(sums.squares / present - mean * mean, 0)
-    covariances = np.array([sums.products / n - held_mean[:, None] * held_mean, sums.step_products / (2 * n)])
-    return Moments(sums.present, sums.origin + mean, variance, covariances)
+    width = len(sums.present)
+    moments = Moments(sums.present, np.empty(width), np.empty(width), np.empty((2, width, width)))
+    _divide(sums, n, moments)
+    return moments
 
 
-@kernel
+@borrowing
+def _divide(sums: Sums, n: int, moments: Moments) -> None:
+    for j in range(len(sums.present)):
+        present = max(sums.present[j], 1.0)
+        mean = sums.total[j] / present
+        moments.mean[j] = sums.origin[j] + mean
+        moments.variance[j] = max(sums.squares[j] / present - mean * mean, 0.0)
+        for i in range(len(sums.present)):
+            centred = sums.products[j, i] - sums.held_total[j] * sums.held_total[i] / n
+            moments.covariances[0, j, i] = centred / n
+            moments.covariances[1, j, i] = sums.step_products[j, i] / (2 * n)
+
+
+@borrowing
 def tame(rows: Floats, ordered: Floats, nominal: NDArray[np.bool_]) -> None:
     """Pulls in lone wild values, which are incidents and not shifts. `ordered` is each column sorted."""
     for j in range(rows.shape[1]):
@@ -74,11 +87,10 @@ def tame(rows: Floats, ordered: Floats, nominal: NDArray[np.bool_]) -> None:
                 rows[i, j] = high
 
 
-@kernel
+@borrowing
 def accumulate(rows: Floats, nominal: NDArray[np.bool_], first: int, sums: Sums) -> None:
     """Adds the panel of `rows` that starts at column `first`."""
-    origin, present, total, squares, last, held_total, products, step_products = sums
-    step = np.empty(len(last))
+    origin, present, total, squares, last, step, held_total, products, step_products = sums
     for i in range(len(rows)):
         for j in range(len(last)):
             value, step[j] = rows[i, first + j], 0.0
@@ -99,7 +111,7 @@ def accumulate(rows: Floats, nominal: NDArray[np.bool_], first: int, sums: Sums)
                 step_products[j, other] += step[j] * step[other]
 
 
-@kernel
+@borrowing
 def count_and_hold(rows: Floats, nominal: NDArray[np.bool_], labels: Integers, held: Floats) -> None:
     """Counts the labels of each nominal variable, and fills each gap in `rows` with the value before."""
     counted = 0

@@ -8,7 +8,7 @@ from pipeline.limits import LABELS_PER_VARIABLE
 from pipeline.records import Floats, Integers
 from pipeline.settings.shifts import ShiftSettings
 from pipeline.shift.columns import Column, carried, panels, sources
-from pipeline.shift.embedding import FREQUENCIES, Ruler, embed, frequencies, new_ruler
+from pipeline.shift.embedding import FREQUENCIES, Ruler, embed, frequencies
 from pipeline.shift.moments import (
     Moments,
     Sums,
@@ -19,10 +19,10 @@ from pipeline.shift.moments import (
     no_sums,
     tame,
 )
+from pipeline.shift.units import Units, carried_rulers, carried_units, first_ruler, learn_units
 
 # Rows are summed in batches, among which a wild value stands out. A last batch is at least half as long.
 _BATCH = 64
-_SPREAD_MEMORY = 64
 
 
 class ClosedWindow(Struct, kw_only=True):
@@ -65,21 +65,6 @@ class OpenWindow(Struct):
     tally: Tally | None = None
 
 
-class Units(Struct):
-    """Each variable's running mean and variance, and the rulers made from them."""
-
-    columns: list[Column]
-    windows: Floats
-    mean: Floats
-    variance: Floats
-    # The next window is embedded under all of these: two when the ruler has just changed.
-    rulers: list[Ruler]
-
-
-def no_units() -> Units:
-    return Units([], np.zeros(0), np.zeros(0), np.zeros(0), [])
-
-
 class Summariser:
     """Adds rows to open windows, and closes them."""
 
@@ -90,7 +75,6 @@ class Summariser:
     def _describe_columns(self) -> None:
         self._nominal = np.array([nominal for _, nominal in self.units.columns], dtype=bool)
         self._groups = self._settings.groups([name for name, _ in self.units.columns])
-        self._members = np.array([[True] * len(self._nominal), *self._groups], dtype=bool)
         self._panels = panels(len(self._nominal))
 
     def rearrange(self, columns: list[Column], windows: list[OpenWindow]) -> None:
@@ -99,8 +83,7 @@ class Summariser:
             window.waiting = carried(window.waiting, source, np.nan)
             if window.tally:
                 _rearrange(window.tally, old, columns)
-        running = (carried(a, source) for a in (self.units.windows, self.units.mean, self.units.variance))
-        self.units = Units(columns, *running, _carried_rulers(self.units.rulers, source))  # type: ignore[call-arg, arg-type]
+        self.units = carried_units(self.units, columns)
         self._describe_columns()
 
     def add(self, window: OpenWindow, rows: Floats) -> None:
@@ -114,15 +97,14 @@ class Summariser:
     def close(self, window: OpenWindow, closed: ClosedWindow) -> None:
         """Fills in `closed`."""
         tally = self._sum(window, window.waiting)
-        closed.n, closed.columns, closed.labels = window.n, self.units.columns, tally.labels
+        closed.n, closed.columns = window.n, self.units.columns
+        closed.labels = tally.labels if len(tally.labels) else None
         closed.moments = [moments_of(sums, window.n) for sums in tally.panels]
         closed.embeddings = [
             (ruler.number, (total / (window.n * FREQUENCIES**0.5)).astype(np.float32))
             for ruler, total in zip(tally.rulers, tally.features, strict=True)
         ]
-        for panel, moments in zip(self._panels, closed.moments, strict=True):
-            self._learn_units(panel, moments)
-        self._renew_ruler()
+        learn_units(self.units, closed.moments, self._nominal, self._groups)
 
     def _sum(self, window: OpenWindow, rows: Floats) -> Tally:
         tame(rows, np.sort(rows, axis=0), self._nominal)
@@ -135,7 +117,7 @@ class Summariser:
         return tally
 
     def _new_tally(self, rows: Floats) -> Tally:
-        rulers = self.units.rulers or [self._first_ruler(rows)]
+        rulers = self.units.rulers or [first_ruler(rows, self._nominal, self._groups)]
         self.units.rulers = rulers[-1:]
         return Tally(
             [no_sums(len(self._nominal[panel])) for panel in self._panels],
@@ -144,43 +126,6 @@ class Summariser:
             rulers,
             [np.zeros((len(ruler.weights), 2 * FREQUENCIES)) for ruler in rulers],
         )
-
-    def _first_ruler(self, rows: Floats) -> Ruler:
-        present = np.maximum(np.isfinite(rows).sum(axis=0), 1)
-        mean = np.nansum(rows, axis=0) / present
-        variance = np.nansum((rows - mean) ** 2, axis=0) / present
-        return new_ruler(0, mean, self._widths(mean, variance), self._groups)
-
-    def _widths(self, mean: Floats, variance: Floats) -> Floats:
-        spread = np.sqrt(variance)
-        return np.where(self._nominal, 1.0, spread * (spread > 1e-12 * np.abs(mean)))
-
-    def _learn_units(self, panel: slice, moments: Moments) -> None:
-        windows, mean, variance = (
-            self.units.windows[panel],
-            self.units.mean[panel],
-            self.units.variance[panel],
-        )
-        present = moments.present > 0
-        change = moments.mean - mean
-        seen = moments.variance + change * change * (windows > 0)
-        # One wild window widens the kernel only a little.
-        seen = np.where(variance > 0, np.minimum(seen, 25 * variance), seen)
-        windows += present
-        variance += (seen - variance) * present / np.minimum(np.maximum(windows, 1), _SPREAD_MEMORY)
-        mean += change * present / np.minimum(np.maximum(windows, 1), 4)
-
-    def _renew_ruler(self) -> None:
-        """Replaces the ruler once a width is wrong by a factor of two, or the groups have changed."""
-        rulers = self.units.rulers
-        width, old = self._widths(self.units.mean, self.units.variance), rulers[-1]
-        wrong = ((width > 2 * old.width) | (2 * width < old.width)).any()
-        if wrong or not np.array_equal(old.weights > 0, self._members & (width > 0)):
-            self.units.rulers = [rulers[0], new_ruler(old.number + 1, self.units.mean, width, self._groups)]
-
-
-def _carried_rulers(rulers: list[Ruler], source: Integers) -> list[Ruler]:
-    return [Ruler(ruler.number, *(carried(array, source) for array in ruler[1:])) for ruler in rulers]
 
 
 def _rearrange(tally: Tally, old: list[Column], new: list[Column]) -> None:
@@ -193,4 +138,4 @@ def _rearrange(tally: Tally, old: list[Column], new: list[Column]) -> None:
     nominal_source = sources([c for c in old if c[1]], [c for c in new if c[1]])
     tally.labels = carried(tally.labels, nominal_source, axes=(0,))
     tally.held = carried(tally.held, source, np.nan)
-    tally.rulers = _carried_rulers(tally.rulers, source)
+    tally.rulers = carried_rulers(tally.rulers, source)

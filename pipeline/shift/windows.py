@@ -5,12 +5,13 @@ from collections import Counter
 import numpy as np
 from msgspec import Struct
 
-from pipeline.compiled import kernel
+from pipeline.compiled import borrowing
 from pipeline.records import DAY, MINUTE, Block, Floats, Integers, Variable
 from pipeline.settings import StreamSettings, milliseconds
 from pipeline.shift.calendar import Calendar
 from pipeline.shift.columns import carried, sources
-from pipeline.shift.summary import ClosedWindow, OpenWindow, Summariser, Units, no_units
+from pipeline.shift.summary import ClosedWindow, OpenWindow, Summariser
+from pipeline.shift.units import Units, no_units
 
 _DEFAULT_COUNT = 1000
 # More empty windows in a row than this are reported as one.
@@ -36,10 +37,10 @@ class WindowsState(Struct):
     in_doubt: tuple[int, Floats] | None = None
 
 
-@kernel
+@borrowing
 def _end_of_run(times: Integers, clock: Integers, row: int, start: int, end: int, deadline: int) -> int:
     """The first row from `row` on that lies outside a window, or closes one."""
-    while row < len(times) and start <= times[row] < end and clock[row] < deadline:
+    while row < len(times) and start <= times[row] < end and start <= clock[row] < deadline:
         row += 1
     return row
 
@@ -133,8 +134,14 @@ class Windows:
 
     def _take_row(self, time: int, clock: int, row: Floats, counts: Counter[str]) -> list[ClosedWindow]:
         state = self._state
-        if state.closed_until is None:
+        if state.closed_until is None or clock < state.closed_until:
+            # The clock steps back only from a time that was wrong.
+            state.open, state.in_doubt = [], None
             self._close_until(self._calendar.bounds(clock)[0])
+        elif self._is_false_start(clock):
+            state.open = []
+            resumed = min(clock, state.in_doubt[0]) if state.in_doubt else clock
+            self._close_until(self._calendar.bounds(resumed)[0])
         if state.in_doubt:
             if not self._is_ahead(state.in_doubt[0], clock):
                 self._place(*state.in_doubt, counts)
@@ -145,6 +152,12 @@ class Windows:
         else:
             self._place(time, row, counts)
         return closed
+
+    def _is_false_start(self, clock: int) -> bool:
+        """A device that has just booted often sends a reading or two before its clock is set."""
+        state = self._state
+        leaps = clock - self._deadline > _EMPTY_WINDOWS * self._shape.size
+        return state.first and leaps and sum(window.n for window in state.open) < 3
 
     def _is_ahead(self, time: int, clock: int) -> bool:
         return time > clock and time >= self._calendar.bounds(clock)[1]
