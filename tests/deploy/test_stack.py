@@ -1,0 +1,140 @@
+"""One run of `make stack`: simulated homes through Apache Kafka, Prometheus and Alertmanager."""
+
+import json
+import re
+import subprocess
+import sys
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from types import SimpleNamespace
+from urllib.parse import urlencode
+
+import pytest
+import yaml
+from confluent_kafka import Producer
+
+from deploy.generate.files import ROOT
+from deploy.local.monitoring import fetch, firing
+from deploy.local.process import Server, listening
+from deploy.local.stack import PROGRAMS
+from tests.support import need
+
+
+@pytest.fixture(scope="module")
+def webhook():
+    received = []
+
+    class Receiver(BaseHTTPRequestHandler):
+        def do_POST(self):
+            received.extend(json.loads(self.rfile.read(int(self.headers["Content-Length"])))["alerts"])
+            self.send_response_only(200)
+            self.end_headers()
+
+    with HTTPServer(("127.0.0.1", 0), Receiver) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield SimpleNamespace(url=f"http://127.0.0.1:{server.server_port}", received=received)
+        server.shutdown()
+
+
+@pytest.fixture(scope="module")
+def stack(webhook, tmp_path_factory):
+    for program in PROGRAMS:
+        need(program, "the local stack")
+    command = [sys.executable, "-m", "deploy.local.stack", "--duration", "15m", "--webhook", webhook.url]
+    with Server(command, tmp_path_factory.mktemp("stack") / "stack.log") as server:
+        server.wait_until(lambda: "FIRING   The distribution of home-2" in server.output(), seconds=600)
+        addresses = dict(re.findall(r"^(\w+) +(?:http://)?(127\.0\.0\.1:\d+)", server.output(), re.MULTILINE))
+        yield SimpleNamespace(server=server, **{name.lower(): address for name, address in addresses.items()})
+        assert server.stop(seconds=90) == 0
+    assert not any(listening(int(address.split(":")[1])) for address in addresses.values())
+
+
+@pytest.fixture(scope="module")
+def metrics(stack):
+    """The worker's page, once it has also met a repeated reading and an unreadable one."""
+    reading = b'{"time": "2026-03-02T07:15:00Z", "temperature": 21.5}'
+    publish(stack, "sensors", [(b'<a "b">\\', value) for value in (reading, reading, b"{")])
+    stack.server.wait_until(lambda: query(stack, "sum(redwatch_irregular_readings_total) > 0"))
+    stack.server.wait_until(lambda: query(stack, "rate(redwatch_irregular_readings_total[1m])"))
+    return fetch(f"http://{stack.worker}/metrics")
+
+
+def publish(stack, topic, records):
+    producer = Producer({"bootstrap.servers": stack.kafka})
+    for key, value in records:
+        producer.produce(topic, value, key, partition=0)
+    assert producer.flush(30) == 0
+
+
+def query(stack, text):
+    return json.loads(fetch(f"http://{stack.prometheus}/api/v1/query?{urlencode({'query': text})}"))["data"][
+        "result"
+    ]
+
+
+def grafana_queries():
+    for path in sorted((ROOT / "deploy/grafana/dashboards").iterdir()):
+        dashboard = json.loads(path.read_text())
+        for variable in dashboard["templating"].get("list", []):
+            yield re.sub(r"label_values\((\w+), (\w+)\)", r'\1{\2!=""}', variable["query"])
+        yield from (target["expr"] for panel in dashboard["panels"] for target in panel.get("targets", []))
+    provisioned = yaml.safe_load((ROOT / "deploy/grafana/provisioning/alerting/redwatch.yml").read_text())
+    yield from (rule["data"][0]["model"]["expr"] for rule in provisioned["groups"][0]["rules"])
+
+
+def test_the_planted_shift_fires_and_an_unshifted_key_does_not(stack):
+    stack.server.wait_until(lambda: query(stack, 'redwatch_shift_p_value{key="home-3"}'))
+    alerts = [alert["labels"] for alert in firing(stack.prometheus)]
+    shifts = [labels for labels in alerts if labels["alertname"] == "RedwatchShift"]
+    assert {labels["key"] for labels in shifts} == {"home-2"}
+    assert shifts[0]["variable"].startswith("freezer_")
+    assert {labels["alertname"] for labels in alerts} <= {"RedwatchShift", "RedwatchIncident"}
+
+
+@pytest.mark.parametrize("name", ["RedwatchShift", "RedwatchIncident"])
+def test_the_alert_reaches_a_webhook_with_its_sensor_and_a_working_runbook_link(stack, webhook, name):
+    def notes():
+        wanted = {"alertname": name, "key": "home-2"}.items()
+        return [alert["annotations"] for alert in webhook.received if wanted <= alert["labels"].items()]
+
+    stack.server.wait_until(notes, seconds=60)
+    assert re.search(r"home-2.* freezer_", notes()[0]["summary"])
+    page, anchor = notes()[0]["runbook_url"].split("#")
+    assert page.startswith(f"http://{stack.prometheus}/")
+    assert f'id="{anchor}"' in fetch(page)
+
+
+def test_promtool_accepts_the_metrics(metrics):
+    command = [need("promtool", "the metrics"), "check", "metrics"]
+    done = subprocess.run(command, input=metrics, capture_output=True, text=True, check=False)
+    assert (done.returncode, done.stdout + done.stderr) == (0, "")
+
+
+def test_the_docs_list_exactly_the_metrics_served(metrics):
+    documented = re.findall(r"^\| `(redwatch_\w+)", (ROOT / "docs/metrics.md").read_text(), re.MULTILINE)
+    assert set(documented) == set(re.findall(r"^# TYPE (redwatch_\w+)", metrics, re.MULTILINE))
+
+
+@pytest.mark.usefixtures("metrics")
+def test_every_grafana_query_returns_data(stack):
+    queries = [text.replace("$key", "home-2").replace("$__rate_interval", "1m") for text in grafana_queries()]
+    assert len(queries) > 30
+    assert [text for text in queries if not query(stack, text)] == []
+
+
+def test_the_example_consumer_drops_repeats(stack, tmp_path):
+    topics = ["redwatch.density", "redwatch.anomalies", "redwatch.shifts"]
+    command = [sys.executable, ROOT / "examples/consumer.py", stack.kafka, *topics]
+    with Server(command, tmp_path / "consumer.log") as consumer:
+
+        def printed():
+            return consumer.output().split("\n")[:-1]
+
+        marks = ['"seq":5760,', '"state":"open"', '"window":39,']
+        consumer.wait_until(lambda: all(mark in consumer.output() for mark in marks))
+        for number, (topic, mark) in enumerate(zip(topics, marks, strict=True)):
+            event = next(line for line in printed() if mark in line)
+            # A new event behind the repeat shows when the consumer has passed it.
+            publish(stack, topic, [(None, event), (None, event.replace("home-", f"last-{number}-"))])
+        consumer.wait_until(lambda: all(f"last-{number}-" in consumer.output() for number in range(3)))
+        assert len(printed()) == len(set(printed()))
