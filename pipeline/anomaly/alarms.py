@@ -1,0 +1,71 @@
+"""When one column's alarm is raised, and when it ends."""
+
+from pipeline.anomaly.checks import is_constant
+from pipeline.anomaly.columns import ABSURD, CHANGE, CHECKS, LEVEL, SLOTS, SUDDEN, Column, resolution
+from pipeline.compiled import kernel
+from pipeline.records import HOUR
+
+CALM_TO_END = 2.0 * HOUR
+HABIT_STRIKES = 2.1
+HABIT_MARGIN = 1.5
+
+
+@kernel
+def excess(column: Column) -> tuple[float, int]:
+    """The largest ratio of a held residual to its limit, and the check that has it."""
+    largest, worst = 0.0, CHANGE
+    for check in range(CHECKS):
+        if column.limit[check] > 0 and column.held[check] > largest * column.limit[check]:
+            largest, worst = column.held[check] / column.limit[check], check
+    return largest, worst
+
+
+@kernel
+def note_peaks(column: Column) -> bool:
+    """Notes the held residuals, up to their limits. Tells whether one is past its limit."""
+    past_limit = False
+    for check in range(CHECKS):
+        held, limit = column.held[check], column.limit[check]
+        if 0 < limit < held:
+            held, past_limit = limit, True
+        if held < ABSURD:
+            column.peak[check] = max(column.peak[check], held, resolution(column))
+    return past_limit
+
+
+@kernel
+def raise_alarm(column: Column) -> None:
+    column.alarmed = 1.0
+    column.alarm_conditional = LEVEL if excess(column)[1] == LEVEL else CHANGE
+    column.alarmed_for = column.alarm_peak = column.calm_for = 0.0
+    # The past has begun to follow the fault.
+    column.past = column.calm_past
+
+
+@kernel
+def follow_alarm(column: Column, step: float) -> bool:
+    """Follows an alarmed column through a slot. Tells whether it has been calm for long enough."""
+    conditional = int(column.alarm_conditional)
+    residual = abs(column.slots[conditional, 0])
+    if column.held[SUDDEN] < ABSURD:
+        column.alarm_peak = max(column.alarm_peak, column.held[SUDDEN], column.held[CHANGE])
+    # With no trusted past to go by, the expected value is soon no better than LEVEL's.
+    usual = max(column.limit[conditional] / 2, min(column.limit[LEVEL], column.alarm_peak / 2))
+    column.calm_for = column.calm_for + step if residual < usual else 0.0
+    return column.calm_for >= CALM_TO_END
+
+
+@kernel
+def end_alarm(column: Column) -> None:
+    """Ends an alarm, if the column is calm. A constant's move, or a third alarm in two weeks, is a habit."""
+    if column.calm_for < CALM_TO_END:
+        return
+    column.strikes += 1
+    if column.strikes > HABIT_STRIKES or is_constant(column):
+        column.habit = max(column.habit, HABIT_MARGIN * column.alarm_peak)
+    column.alarmed, column.past = 0.0, column.past + column.slots[CHANGE, 0]
+    for check in range(CHECKS):
+        column.held[check] = 0.0
+        column.limit[check] = max(column.limit[check], column.habit)
+    for slot in range(SLOTS):
+        column.slots[CHANGE, slot] = column.slots[LEVEL, slot] = 0.0
