@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     metavar="N",
     type=click.IntRange(min=1),
     default=1000,
-    help="The most messages to read from a broker.  [default: 1000]",
+    help="How many of a topic's newest messages to read.  [default: 1000]",
 )
 @with_settings(*BROKER, *TOPICS, *TABLES, *MESSAGES)
 def inspect(files: tuple[str, ...], readings: bool, limit: int, settings: "Settings") -> None:

@@ -19,7 +19,7 @@ from pipeline.records import UnreadableError
 STANDARD_INPUT = "-"
 # Small enough that a batch's cells stay in the processor's cache.
 CHUNK_BYTES = 1 << 16
-# A dump may spend six bytes on each byte of a message. A longer line is cut, one byte past this.
+# A dump may spend six bytes on each byte of a message. Of a longer line, only a little more is kept.
 LINE_BYTES = 8 * MESSAGE_BYTES
 _START_BYTES = 8
 _GZIP = b"\x1f\x8b"
@@ -123,14 +123,15 @@ def _as_utf8(chunks: Iterator[bytes]) -> Iterator[bytes]:
 
 
 def _split(chunks: Iterator[bytes]) -> Iterator[list[bytes]]:
-    rest = b""
+    rest = bytearray()
     for chunk in chunks:
-        lines = (rest + chunk).splitlines(keepends=True)
+        if b"\n" not in chunk and b"\r" not in chunk and not rest.endswith(b"\r"):
+            rest += chunk[: max(0, LINE_BYTES + 1 - len(rest))]
+            continue
+        lines = (bytes(rest) + chunk).splitlines(keepends=True)
         # A last line that ends in CR may yet get its LF.
-        rest = lines.pop() if lines and not lines[-1].endswith(b"\n") else b""
-        if len(rest) > LINE_BYTES + 1:
-            rest = rest[:LINE_BYTES] + rest[-1:]
+        rest = bytearray() if lines[-1].endswith(b"\n") else bytearray(lines.pop())
         if lines:
             yield lines
     if rest:
-        yield [rest]
+        yield [bytes(rest)]

@@ -1,8 +1,10 @@
 import json
 
 from click.testing import CliRunner
+from confluent_kafka import Producer
 
 from pipeline.cli import main
+from pipeline.kafka.embedded import embedded_broker
 from tests.files.reading import HISTORY
 
 
@@ -97,3 +99,25 @@ def test_wrong_use():
         result = inspect(*arguments)
         assert (result.exit_code, result.stdout) == (2, "")
         assert cause in result.stderr
+
+
+def test_a_live_topic():
+    with embedded_broker() as broker:
+        producer = Producer({"bootstrap.servers": broker})
+        for payload in ('{"x": 1}', '{"x": 2}', '{"x": '):
+            producer.produce("home", payload, "attic", partition=0, timestamp=1772435700000)
+        producer.flush()
+        producer.close()
+        shown = lines(inspect("--broker", broker, "--topic", "home"))
+        newest = inspect("--broker", broker, "--topic", "home", "--limit", 2, "--readings")
+    assert "x gauge 2 0 1 to 2" in shown
+    assert shown[-1].startswith("home, partition 0, offset 2 not valid JSON")
+    reading, _rejected = map(json.loads, newest.stdout.splitlines())
+    assert reading == {"key": "attic", "time": "2026-03-02T07:15:00Z", "values": {"x": 2}}
+
+
+def test_a_topic_that_is_not_there_is_a_failure():
+    with embedded_broker() as broker:
+        result = inspect("--broker", broker, "--topic", "nothing.*")
+    assert result.exit_code == 1
+    assert "nothing.*" in result.stderr

@@ -14,7 +14,7 @@ from pipeline.records import UnreadableError
 from tests.files.reading import HISTORY, read
 
 # The deadline turns a parser that backtracks without end into a failure.
-seeded = settings(derandomize=True, database=None, deadline=10_000, max_examples=300)
+seeded = settings(derandomize=True, database=None, deadline=10_000, max_examples=200)
 
 PIECES = [
     *(

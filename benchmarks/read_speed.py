@@ -1,0 +1,79 @@
+"""The file readers' speed, beside `csv.DictReader` with `float` and `fromisoformat`, and their memory.
+
+python -m benchmarks.read_speed
+"""
+
+import csv
+import resource
+import tempfile
+from collections.abc import Callable, Iterator
+from datetime import datetime
+from pathlib import Path
+from time import process_time
+
+import numpy as np
+
+from pipeline.files import read_file
+from pipeline.settings import Settings
+
+START = np.datetime64("2026-01-01T00:00:00")
+WIDE_ROWS, VARIABLES = 50_000, 26
+ENTITIES, ROWS_PER_ENTITY = 100, 20_000
+
+
+def times(count: int) -> list[str]:
+    return [f"{time}Z" for time in (START + 60 * np.arange(count)).astype(str)]
+
+
+def wide_lines() -> Iterator[str]:
+    rng = np.random.default_rng(0)
+    yield ",".join(["time", *(f"sensor_{j}" for j in range(VARIABLES))]) + "\n"
+    for time in times(WIDE_ROWS):
+        yield ",".join([time, *map(str, rng.normal(20, 5, VARIABLES).round(4).tolist())]) + "\n"
+
+
+def download_lines() -> Iterator[str]:
+    yield "entity_id,state,last_changed\n"
+    for entity in range(ENTITIES):
+        for row, time in enumerate(times(ROWS_PER_ENTITY)):
+            yield f"sensor.room_{entity}_temperature,{row % 300 / 10},{time}\n"
+
+
+def by_redwatch(path: Path) -> int:
+    return sum(map(len, read_file(str(path), Settings())))
+
+
+def by_hand(path: Path) -> int:
+    with path.open(newline="") as file:
+        rows = (
+            (datetime.fromisoformat(row.pop("time")), {name: float(cell) for name, cell in row.items()})
+            for row in csv.DictReader(file)
+        )
+        return sum(1 for _ in rows)
+
+
+def microseconds_a_row(read: Callable[[Path], int], path: Path) -> float:
+    began = process_time()
+    rows = read(path)
+    return (process_time() - began) / rows * 1e6
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        wide, download = Path(folder, "wide.csv"), Path(folder, "download.csv")
+        for path, lines in ((wide, wide_lines()), (download, download_lines())):
+            with path.open("w") as file:
+                file.writelines(lines)
+        rounds = [[microseconds_a_row(read, wide) for read in (by_redwatch, by_hand)] for _ in range(3)]
+        ours, peer = np.min(rounds, axis=0)
+        print(f"wide, {VARIABLES} variables: {ours:.1f} us a row, {ours / peer:.2f} times DictReader's time")
+        cost = microseconds_a_row(by_redwatch, download)
+        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+        print(
+            f"download of {ENTITIES * ROWS_PER_ENTITY:,} rows ({download.stat().st_size >> 20} MB), sorted: "
+            f"{cost:.1f} us a row, peak memory {peak:.0f} MB"
+        )
+
+
+if __name__ == "__main__":
+    main()
