@@ -13,3 +13,5 @@ REJECTED_MESSAGE_CHARACTERS = 1024
 RECORD_BYTES = 900_000
 KEYS_WITH_SERIES = 2000
 HELD_READINGS = 500_000
+# Rows in each sample of an exact shift test, whose time grows with their square.
+COMPARED_ROWS = 50_000

@@ -2,7 +2,6 @@
 
 import math
 from functools import lru_cache
-from typing import Literal
 
 import numpy as np
 from msgspec import Struct
@@ -14,6 +13,7 @@ from pipeline.settings import StreamSettings, milliseconds
 from pipeline.shift.baseline import LEVEL, Baseline, Sample, carried_baseline, no_baseline
 from pipeline.shift.bound import critical_value
 from pipeline.shift.columns import Column, panels, sources
+from pipeline.shift.groups import Moved, what_moved
 from pipeline.shift.joint import JointState, JointView, learn_joint, measure, renew_reference
 from pipeline.shift.panel import SHARES, Thresholds, Verdict, group_moved, judge, move_on
 from pipeline.shift.summary import ClosedWindow
@@ -111,7 +111,7 @@ class History:
 
     def _moved(
         self, samples: list[Sample], verdicts: list[Verdict], thresholds: Thresholds, joint: JointView | None
-    ) -> Literal["x", "y", "both", "relation"] | None:
+    ) -> Moved | None:
         columns = self._state.columns
         groups = np.array(self._settings.groups([name for name, _ in columns]), dtype=bool)
         if not len(groups):
@@ -122,10 +122,9 @@ class History:
         )
         if joint and len(joint.z) == 3:
             moved |= np.array(joint.z[1:]) > -ndtri(_ALERT_LEVEL * _JOINT_SHARE)
-        if moved.any():
-            return "both" if moved.all() else "x" if moved[0] else "y"
         suspect = np.concatenate([verdict.suspect for verdict in verdicts])
-        return None if suspect.any() and not groups[:, suspect].any() else "relation"
+        in_neither = suspect.any() and not groups[:, suspect].any()
+        return None if in_neither and not moved.any() else what_moved(*moved)
 
 
 def _untested(key: str, window: ClosedWindow) -> ShiftEvent:

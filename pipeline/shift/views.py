@@ -64,13 +64,7 @@ def look(baseline: Baseline, sample: Sample, set_aside: Flags) -> Floats:
     standing = Standing(
         np.empty(width), np.empty(width), np.empty(width, bool), ~set_aside, np.empty(width, bool)
     )
-    views = np.full((5, VIEWS, width), np.nan)
-    _view(baseline, sample, standing, np.empty((width, width)), views)
-    return views
-
-
-@borrowing
-def _view(baseline: Baseline, sample: Sample, standing: Standing, weights: Floats, views: Floats) -> None:
+    views, weights = np.full((5, VIEWS, width), np.nan), np.empty((width, width))
     gaps = _stand(baseline, sample, standing, views)
     regress(baseline.covariances[TOTAL], standing.sd, standing.given, weights)
     _view_levels(baseline, sample, standing, weights, views)
@@ -78,6 +72,7 @@ def _view(baseline: Baseline, sample: Sample, standing: Standing, weights: Float
         regress(baseline.covariances[TOTAL], standing.sd, standing.whole, weights)
     _view_spreads(baseline, sample, standing, weights, views)
     _score(baseline, sample, standing, views)
+    return views
 
 
 @borrowing
