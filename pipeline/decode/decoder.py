@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from pipeline.decode import envelope
 from pipeline.decode.formats import home_assistant
-from pipeline.decode.message import Report, Skipped, check_name
+from pipeline.decode.message import Report, Skipped
 from pipeline.decode.quick import QuickPath
 from pipeline.decode.recognise import FORMATS, recognise
 from pipeline.decode.shaper import Ignored, Shaper
@@ -50,13 +50,15 @@ class Decoder:
         self, topic: str, key: bytes | None, payload: bytes | None, timestamp: int | None
     ) -> Explanation:
         """As `decode`, with the format, and what was left out and why."""
+        if payload and envelope.is_as_sealed(payload):
+            return Explanation([envelope.unseal(payload)], "redwatch")
         if timestamp is not None and not 0 < timestamp < LATEST:
             timestamp = None
         result = Explanation()
         try:
             message = unwrap(topic, key, payload, timestamp, self._settings)
             if envelope.recognises(message.document):
-                return Explanation([_checked(envelope.unseal(message.text))], "redwatch")
+                return Explanation([envelope.unseal(message.text)], "redwatch")
             result.format = self._settings.format or recognise(message)
             for report in FORMATS[result.format].read(message):
                 if reading := self._shaper.shape(topic, report, timestamp, result.ignored):
@@ -85,10 +87,3 @@ class Decoder:
         report = home_assistant.read_entity(key, entity_id, state, attributes or {})
         report.time = time
         return self._shaper.shape("", report, None, ignored)
-
-
-def _checked(reading: Reading) -> Reading:
-    check_name(reading.key, "stream key")
-    for name in reading.values:
-        check_name(name, "variable name")
-    return reading

@@ -132,6 +132,7 @@ class QuickPath:
         if holds_text not in self._layouts:
             if len(self._layouts) >= _MOST_LAYOUTS:
                 self._layouts.clear()
+                self._streams.clear()  # They hold on to layouts.
             self._layouts[holds_text] = self._lay_out(dict(holds_text))
         return self._layouts[holds_text]
 

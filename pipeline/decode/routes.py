@@ -6,7 +6,7 @@ from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 from pipeline.decode.message import Report, check_name
-from pipeline.limits import NAME_BYTES, VARIABLES_PER_KEY
+from pipeline.limits import NAME_BYTES
 from pipeline.records import Kind
 from pipeline.settings import Settings
 from pipeline.settings.rules import PLACEHOLDER, Rule, compile_pattern
@@ -26,7 +26,6 @@ class Route:
     def __init__(self, settings: Settings, topic: str, report: Report) -> None:
         self._settings = settings
         self._rules: list[tuple[int, Rule]] = []
-        self._fates: dict[str, Fate] = {}
         stream = name = None
         for number, rule in enumerate(settings.rule, 1):
             if (captured := _match(rule, topic, report)) is not None:
@@ -49,14 +48,6 @@ class Route:
             self.silenced = (self.silenced or "*" in rule.ignore) and not rule.include
 
     def fate(self, field: str) -> Fate:
-        fate = self._fates.get(field)
-        if fate is None:
-            fate = self._decide(field)
-            if len(self._fates) < VARIABLES_PER_KEY:
-                self._fates[field] = fate
-        return fate
-
-    def _decide(self, field: str) -> Fate:
         own_name = _join(self._own_prefix, field)
         check_name(own_name, "variable name")
         renamed = field

@@ -1,5 +1,6 @@
 """From a format's report to a reading: rules, kinds, names and the time."""
 
+from functools import lru_cache
 from typing import NamedTuple
 
 from pipeline.decode.message import Report
@@ -9,7 +10,8 @@ from pipeline.decode.values import as_nominal
 from pipeline.records import Kind, Reading, UnreadableError, Value
 from pipeline.settings import Settings
 
-# Bounds on the cache, whatever is sent.
+# Bounds on the caches, whatever is sent.
+_MOST_FATES = 100_000
 _MOST_ROUTES = 20_000
 _LONGEST_SOURCE = 1000
 _SWITCH_NUMBERS: dict[Value, Value] = {"on": 1.0, "off": 0.0}
@@ -27,6 +29,7 @@ class Shaper:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._routes: dict[tuple[object, ...], Route] = {}
+        self._fate = lru_cache(_MOST_FATES)(Route.fate)
 
     def _route(self, topic: str, report: Report) -> Route:
         source = (topic, report.key, report.source, report.prefix, *report.tags.items())
@@ -47,7 +50,7 @@ class Shaper:
         values: dict[str, Value] = {}
         kinds: dict[str, Kind] = {}
         for field, value in report.values.items():
-            name, kind, reason, included = route.fate(field)
+            name, kind, reason, included = self._fate(route, field)
             if reason := reason or (None if included else report.left_out.get(field)):
                 if ignored is not None:
                     ignored.append(Ignored(route.key, name, reason))

@@ -1,6 +1,6 @@
 """Coverage-guided fuzzing of the decoder: `python -m tests.decode.fuzz -max_total_time=120`.
 
-It needs `pip install atheris`. Put what it finds in `test_fuzz_findings.py`.
+It needs the `fuzz` extra. Keep what it finds as a case in `test_bad_input.py`.
 """
 
 import sys
@@ -32,6 +32,9 @@ def main():
         for number, sample in enumerate(SAMPLES):
             seed = b"\0" + (as_bytes(sample.key) or b"") + b"\n" + as_bytes(sample.payload)
             Path(corpus, str(number)).write_bytes(seed)
+        sealed = b'\0\n{"redwatch":1,"key":"a","time":5,"values":{"a":1},"kinds":{"a":"angle"},"clears":""}'
+        Path(corpus, "sealed").write_bytes(sealed)
+        atheris.enabled_hooks.add("RegEx")
         atheris.Setup([sys.argv[0], corpus, "-max_len=1024", "-timeout=10", *sys.argv[1:]], try_input)
         atheris.Fuzz()
 

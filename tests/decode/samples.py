@@ -82,6 +82,7 @@ SAMPLES = [
         ("home", {}),
         # Near misses of other formats.
         ("home", {"model": "X1", "id": 7, "time": "2026-03-02 08:15:00"}, whole({"model": "X1", "id": 7.0}, T0)),
+        ("home", {"model": "X1", "id": 7, "rain_mm": 2}, whole({"model": "X1", "id": 7.0, "rain_mm": 2.0})),
         ("home", {"entity_id": "pump.a", "state": "on"}, whole({"entity_id": "pump.a", "state": "on"})),
         ("home", {"name": "a", "fields": 2, "tags": 3}, whole({"name": "a", "fields": 2.0, "tags": 3.0})),
         ("home", {"schema": "v1", "payload": 4}, whole({"schema": "v1", "payload": 4.0})),

@@ -93,7 +93,7 @@ def test_the_short_cut_is_taken_for_flat_json():
 @given(
     st.builds(
         Reading,
-        key=st.sampled_from(["home", "zigbee2mqtt/air", " padded", '"quoted"']),
+        key=st.sampled_from(["home", "zigbee2mqtt/air", " padded", '"quoted"', "\1"]),
         time=st.none() | st.just(T0) | st.integers(-(10**13), 10**14),
         values=st.dictionaries(
             names.filter(bool),

@@ -32,7 +32,7 @@ def recognises(message: Message) -> bool:
     if fields.get("mic") in ("CRC", "CHECKSUM", "PARITY", "DIGEST"):
         return True
     if any(map(_OWN_NAME.fullmatch, fields)):
-        return named or (message.key is None and "time" in fields)
+        return "time" in fields and (named or message.key is None)
     return named and message.key is None and _OWN_TIME.fullmatch(str(fields.get("time"))) is not None
 
 
