@@ -181,6 +181,7 @@ SAMPLES = [
         (None, notify("NotifyStatus", ts=12.5, em0={"total_act_power": 5}, emdata0={"total_act": 6}),
          part("shellypro-a1", {"em:0.total_act_power": 5, "emdata:0.total_act": 6},
               kinds={"emdata:0.total_act": COUNTER})),
+        (None, notify("NotifyStatus", switch0={"temperature": None}), part("shellypro-a1", {"switch:0.temperature.tC": None}, T0)),
         (None, notify("NotifyStatus", cloud={"connected": False})),
         (None, notify("NotifyEvent", events=[{"component": "input:0", "event": "single_push"}]),
          part("shellypro-a1", {"input:0.event": "single_push"}, T0, {"input:0.event": EVENT})),

@@ -15,8 +15,8 @@ _HOUSEKEEPING = re.compile(
     r"|(transition|calibration)[._].*)"
 )
 _COUNTER = re.compile(r".*(aenergy[._]total|counts[._]x?total|_act(_ret)?_energy|[._]total_act(_ret)?)")
-# Null in place of one of these takes away the variables inside it.
-_OBJECT = re.compile(r"[^.]+:\d+(\.(temperature|(ret_)?aenergy|counts))?")
+# Null in place of one of these objects is null for the one variable inside it.
+_INSIDE = {"temperature": ".tC", "aenergy": ".total", "ret_aenergy": ".total", "counts": ".total"}
 
 
 def recognises(message: Message) -> bool:
@@ -71,8 +71,10 @@ def _device(prefix: list[str]) -> str:
 def _status(report: Report, components: dict[str, Any]) -> list[Report]:
     gone = []
     for name, raw in leaves(components):
+        if raw is None:
+            name += _INSIDE.get(name.partition(".")[2], "")
         left_out = HOUSEKEEPING if _HOUSEKEEPING.fullmatch(name) else None
-        if raw is None and not left_out and _OBJECT.fullmatch(name):
+        if raw is None and not left_out and _COMPONENT.fullmatch(name):
             gone.append(Report(report.key, report.time, source=report.source, clears=f"{name}."))
         else:
             report.add(name, raw, Kind.COUNTER if _COUNTER.fullmatch(name) else None, left_out)
