@@ -42,7 +42,7 @@ def send(files: tuple[str, ...], settings: "Settings") -> None:
     if not settings.broker or len(settings.topic) != 1 or is_pattern(settings.topic[0]):
         raise WrongUse("send needs --broker HOST:PORT and the name of one --topic")
     (topic,) = settings.topic
-    remarks, keys = Remarks(), set()
+    remarks, keys = Remarks(), set[tuple[str, bool]]()
     rejected, first_rejected = 0, list[RejectedEvent]()
 
     def readings(batch: list[Reading | RejectedEvent]) -> list[Reading]:

@@ -37,7 +37,7 @@ def unseal(data: bytes, kind: type[T]) -> T:
             f"a newer redwatch wrote it, in format {version}; this one reads up to {VERSION}"
         )
     body = memoryview(data)[_HEADER.size :]
-    if zlib.crc32(body) != checksum:
+    if version < 1 or zlib.crc32(body) != checksum:
         raise SnapshotError("it is damaged: its checksum does not match")
     try:
         return unpack(body, kind)

@@ -35,7 +35,9 @@ class Cluster:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._errors: dict[int, str] = {}
-        self._admin = AdminClient(librdkafka_options(settings) | {"error_cb": self._remember})
+        options = librdkafka_options(settings)
+        options["error_cb"] = self._remember
+        self._admin = AdminClient(options)
         # librdkafka's in-memory broker has no controller, so it cannot describe or create a topic.
         self._embedded = str(self._connect().cluster_id).startswith("mockCluster")
 

@@ -80,7 +80,7 @@ class RoundConsumer(driver.Consumer):
         # Source partitions that run too far ahead of the others.
         self.held_back: set[tuple[str, int]] = set()
         self._sought_epoch = -1
-        self._restoring: set[TP] | None = None
+        self._restoring: list[TopicPartition] | None = None
         self._fetching = asyncio.Lock()
 
     def _new_consumer_thread(self) -> _Thread:
@@ -103,7 +103,7 @@ class RoundConsumer(driver.Consumer):
         epoch = self.epoch
         async with self._fetching:
             await super().seek_wait(partitions)
-            self._restoring = set(partitions) if epoch == self.epoch else None
+            self._restoring = [TopicPartition(*tp) for tp in partitions] if epoch == self.epoch else None
 
     def has_restored(self) -> bool:
         """Whether the recovery that has just ended was this epoch's."""
@@ -189,7 +189,13 @@ class RoundConsumer(driver.Consumer):
         for tp in inputs:
             end, stable = await client.position(tp), client.last_stable_offset(tp)
             batches.append(
-                Batch(*tp, fetched.get(tp, []), end, None if stable is None else max(stable - end, 0))
+                Batch(
+                    tp.topic,
+                    tp.partition,
+                    fetched.get(tp, []),
+                    end,
+                    None if stable is None else max(stable - end, 0),
+                )
             )
         return batches
 

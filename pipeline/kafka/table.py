@@ -28,8 +28,9 @@ log = logging.getLogger(__name__)
 class Entry(Protocol):
     """One key's state."""
 
-    # Grows with every change, and alike on any worker that reads the same input.
-    progress: int
+    @property
+    def progress(self) -> int:
+        """Grows with every change, and alike on any worker that reads the same input."""
 
     def ledger(self) -> bytes:
         """The few numbers that must outlive a damaged body."""

@@ -162,7 +162,7 @@ class Pipeline:
         goal = self.densities + len(messages)
         self.send(messages)
         worker = self.start(*flags, **settings)
-        self.collect(lambda: self.densities >= goal or worker.process.poll() is not None)
+        self.collect(lambda: self.densities >= goal)
         assert worker.stop(60) == 0
         return worker
 
@@ -201,7 +201,14 @@ class Pipeline:
 
     def collect(self, until, seconds=180):
         """Reads events until the condition holds."""
-        self.wait(lambda: self._read() or until(), seconds)
+
+        def done():
+            alive = any(worker.process.poll() is None for worker in self.workers)
+            self._read()
+            assert alive or until(), "every worker has exited"
+            return until()
+
+        self.wait(done, seconds)
 
     def _read(self):
         if not self._following:

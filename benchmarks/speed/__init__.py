@@ -1,0 +1,1 @@
+"""Speed, latency, memory and recovery, each beside its peers in one run."""

@@ -1,0 +1,118 @@
+"""The programs that redwatch is measured against. This file imports nothing of redwatch.
+
+python peers.py forest ROWS.npy                       prints instances per CPU-second, and the model's bytes
+python peers.py faust|quix|bare BROKER IN OUT KEYS    prints `serving`, and works until it is killed
+"""
+
+import asyncio
+import sys
+import time
+import tracemalloc
+
+NAMES = [f"sensor_{number}" for number in range(10)]
+
+
+def new_forest():
+    from river.anomaly import HalfSpaceTrees
+
+    # Its defaults, and the limits that spare it a scaler.
+    return HalfSpaceTrees(limits=dict.fromkeys(NAMES, (5, 35)), seed=0)
+
+
+def forest(path):
+    import numpy as np
+
+    rows = [dict(zip(NAMES, cells, strict=True)) for cells in np.load(path).tolist()]
+    model = new_forest()
+    began = time.process_time()
+    for row in rows:
+        model.score_one(row)
+        model.learn_one(row)
+    speed = len(rows) / (time.process_time() - began)
+    tracemalloc.start()
+    model = new_forest()
+    for row in rows[:1000]:
+        model.learn_one(row)
+    print(speed, tracemalloc.get_traced_memory()[0])
+
+
+def faust(broker, source, sink, _keys):
+    import faust
+
+    app = faust.App(sink, broker=f"kafka://{broker}", web_enabled=False, datadir=f"{sink}-data")
+    copies = app.topic(sink)
+
+    @app.agent(app.topic(source))
+    async def copy(stream):
+        first = True
+        async for key, value in stream.items():
+            if first:
+                first = print("serving", file=sys.__stdout__, flush=True)
+            await copies.send(key=key, value=value)
+
+    faust.Worker(app, quiet=True).execute_from_commandline()
+
+
+def quix(broker, source, sink, keys):
+    from quixstreams import Application
+
+    # In a dict, with no state store: this peer pays nothing for durability.
+    models = {f"home-{number}".encode(): new_forest() for number in range(int(keys))}
+    for model in models.values():
+        for _ in range(model.window_size + 1):  # it scores nothing in its first window
+            model.learn_one(dict.fromkeys(NAMES, 20.0))
+
+    def score(value, key, _timestamp, _headers):
+        time, model = value.pop("time"), models[key]
+        event = {"v": 1, "key": key.decode(), "time": time, "score": model.score_one(value)}
+        model.learn_one(value)
+        return event
+
+    app = Application(broker, consumer_group=sink, auto_offset_reset="earliest", loglevel="WARNING")
+    app.dataframe(app.topic(source)).apply(score, metadata=True).to_topic(app.topic(sink))
+    print("serving", flush=True)
+    app.run()
+
+
+def bare(broker, source, sink, _keys):
+    from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
+    from msgspec import json
+
+    async def write(producer, partition, records):
+        batch = producer.create_batch()
+        for record in records:
+            reading = json.decode(record.value)
+            event = {
+                "v": 1,
+                "key": record.key.decode(),
+                "seq": record.offset,
+                "time": reading["time"],
+                "dimensions": 10,
+            }
+            event["log_density"], event["score"] = reading["sensor_0"] / -3, reading["sensor_1"] / 70
+            value = json.encode(event)
+            if batch.append(timestamp=record.timestamp, key=record.key, value=value) is None:
+                await producer.send_batch(batch, sink, partition=partition)
+                batch = producer.create_batch()
+                batch.append(timestamp=record.timestamp, key=record.key, value=value)
+        await producer.send_batch(batch, sink, partition=partition)
+
+    async def loop():
+        consumer = AIOKafkaConsumer(
+            source, bootstrap_servers=broker, group_id=sink, auto_offset_reset="earliest"
+        )
+        producer = AIOKafkaProducer(bootstrap_servers=broker, enable_idempotence=True, max_batch_size=900_000)
+        async with consumer, producer:
+            print("serving", flush=True)
+            while True:
+                for place, records in (await consumer.getmany(timeout_ms=200)).items():
+                    await write(producer, place.partition, records)
+
+    import gc
+
+    gc.set_threshold(100_000)  # as the worker does
+    asyncio.run(loop())
+
+
+if __name__ == "__main__":
+    {"forest": forest, "faust": faust, "quix": quix, "bare": bare}[sys.argv[1]](*sys.argv[2:])
