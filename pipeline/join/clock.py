@@ -52,8 +52,13 @@ class Clock(Struct, array_like=True):
         now, doubted = self.now, self.doubted
         if now is not None and time <= now:
             return self._observe_past(time, now, lateness)
+        if now is None and doubted is not None and abs(time - doubted) > YEAR:
+            # One of the key's first times is wrong. Keep the likelier, unless it is contradicted twice.
+            keep = not self.strays and (time < _UNSET_BEFORE or _UNSET_BEFORE <= doubted < time)
+            self.doubted, self.strays = (doubted, 1) if keep else (time, 0)
+            return Verdict.FINE
         self.strays = 0
-        if doubted is None or time == doubted or (now is None and abs(time - doubted) > YEAR):
+        if doubted is None or time == doubted:
             self.doubted = time
             return Verdict.FINE
         self._move(min(time, doubted))

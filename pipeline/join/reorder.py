@@ -1,19 +1,23 @@
 """Puts a key's joined readings back in time order."""
 
 from bisect import bisect_right, insort
+from itertools import islice
 from math import inf
 from operator import itemgetter
 
 from msgspec import Struct, msgpack
+from msgspec.structs import replace
 
 from pipeline.join.clock import YEAR
 from pipeline.join.output import Output
+from pipeline.limits import VARIABLES_PER_KEY
 from pipeline.records import HOUR, SECOND, Reading
 
 # Radio senders repeat a message within this time.
 REPEAT_WITHIN = 2 * SECOND
 _SIGHTINGS_TO_START = 3
 _BUFFER_BYTES = 1 << 18
+_VALUES_KEPT = 2 * VARIABLES_PER_KEY
 _time_of, _place_of = itemgetter(0), itemgetter(0, 1)
 _encode = msgpack.Encoder().encode
 
@@ -43,8 +47,13 @@ class Reorder:
     def add(self, time: int, reading: Reading, output: Output) -> None:
         if self.watermark is not None and time < self.watermark:
             output.counts["late"] += 1
-        else:
-            self._insert(time, reading)
+            return
+        if len(reading.values) > _VALUES_KEPT:
+            output.counts["ignored_variable"] += len(reading.values) - _VALUES_KEPT
+            values = dict(islice(reading.values.items(), _VALUES_KEPT))
+            kinds = {name: kind for name, kind in (reading.kinds or {}).items() if name in values}
+            reading = replace(reading, values=values, kinds=kinds)
+        self._insert(time, reading)
 
     def release(self, now: int | None, output: Output) -> list[tuple[int, Reading]]:
         """The readings that no reading within the bound can precede any more, in order."""

@@ -39,6 +39,11 @@ class Sensor(Struct, array_like=True, gc=False):
         near = _RESTING_SHARE_OF_RANGE * (self.high - self.low)
         return abs(self.raw - self.low) <= near or self.low <= self.raw == 0 <= self.high
 
+    @property
+    def repeats_itself(self) -> bool:
+        """Whether it often reports an unchanged value."""
+        return self.reports.beats > 1.25 * self.changes.beats
+
     def read(self, value: float | str, time: int, age: int, shortest_interval: int = 1) -> float:
         """Takes a report of the right type, and returns the value to model."""
         number = code_of(value, self.variable.labels) if isinstance(value, str) else value

@@ -224,4 +224,6 @@ def _may_idle(sensor: Sensor) -> bool:
     """Whether a sensor that is sent only on change would have a reason to say nothing."""
     if isnan(sensor.held):
         return False
-    return sensor.kind is Kind.NOMINAL or sensor.kind is Kind.COUNTER or sensor.resting
+    if sensor.kind is Kind.NOMINAL or sensor.kind is Kind.COUNTER:
+        return True
+    return sensor.resting and not sensor.repeats_itself

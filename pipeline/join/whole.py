@@ -1,6 +1,7 @@
 """Readings that are instances as they stand."""
 
 import struct
+from array import array
 from collections.abc import Callable
 from math import isnan, nan
 from operator import attrgetter, itemgetter
@@ -14,7 +15,7 @@ from pipeline.join.roster import Roster
 from pipeline.join.watch import UNTIMED_STEP, Watch
 from pipeline.records import HOUR, Kind, Reading, Value, Variable
 
-_STREAK_ROWS = 32
+_STREAK_ROWS = 64
 _STREAK_TIME = 2 * HOUR
 _AWAITED_AFTER = HOUR // 2
 _converter_of = attrgetter("converter")
@@ -59,7 +60,7 @@ class _Layout:
 class WholeRows:
     """Makes one instance of each reading, at once.
 
-    Examining a row costs ten times as much as copying it. So after an examined row a streak begins,
+    Examining a row costs far more than copying it. So after an examined row a streak begins,
     and the sensors' rhythms learn only from the rows between streaks.
     """
 
@@ -79,7 +80,7 @@ class WholeRows:
         until, kinds, complete, step = streak.until, streak.kinds, not streak.missing, clock.trusted_step
         now = began = clock.now
         cells = bytearray()
-        times = []
+        times = array("q")
         for reading in readings[start : start + streak.rows_left]:
             time, values = reading.time, reading.values
             if time is None or now is None:

@@ -20,7 +20,7 @@ def test_one_bad_time_leaves_the_clock_of_whole_instances_alone(wrong, place):
     readings.insert(place, whole(wrong, a=0.0))
     result = run(readings)
     assert len(result.instances) == 101
-    assert all(0 <= each.clock < 100 * MINUTE for each in result.instances[min(place + 1, 2) :])
+    assert all(0 <= each.clock < 100 * MINUTE for each in result.instances[0 if place else 1 :])
     assert all(0 <= each.time - each.clock <= MINUTE for each in result.instances[place + 1 :])
     assert result.events == []
 

@@ -161,6 +161,14 @@ def test_the_buffer_is_bounded_when_time_stands_still():
     assert len(result.state) < 300_000
 
 
+def test_a_huge_reading_is_cut_down_before_it_waits():
+    huge = part(0, **{f"v{n}": 1.0 for n in range(50_000)})
+    assert len(run([huge]).state) < 20_000
+    result = run([huge, *[part(i * MINUTE, v0=2.0) for i in range(1, 5)]])
+    assert len(result.instances[0].values) == 256
+    assert result.counts == {"ignored_variable": 50_000 - 256}
+
+
 def test_joined_readings_without_times_make_an_instance_each():
     result = run([part(None, a=1.0), part(None, b=2.0), part(None, a=3.0)])
     assert [each.values for each in result.instances] == [{"a": 1}, {"a": 1, "b": 2}, {"a": 3, "b": 2}]
