@@ -64,10 +64,10 @@ class Density(Agent):
     async def _advance(self, shard: Shard[Model], batch: Batch, outbox: Outbox) -> None:
         keys = self._keys[shard.partition]
         touched: dict[str, Model] = {}
+        output = Output()
         for record in batch.records:
             if parcel := self.open_parcel(record, Parcel, outbox):
-                touched |= self._deliver(keys, parcel, outbox)
-        output = Output()
+                touched |= self._deliver(keys, parcel, output, outbox)
         for model in touched.values():
             model.process(output)
             keys.settle(model)
@@ -78,11 +78,15 @@ class Density(Agent):
             outbox.add(self.topics.windows, model.key, seal(WindowParcel(model.key, model.next_window, None)))
             keys.settle(model)
 
-    def _deliver(self, keys: Keys, parcel: Parcel, outbox: Outbox) -> dict[str, Model]:
+    def _deliver(self, keys: Keys, parcel: Parcel, output: Output, outbox: Outbox) -> dict[str, Model]:
         """Hands out a parcel's runs and marks, and returns the models that have changed."""
         alone = sum(partitions for _, partitions in parcel.topics.values()) == 1
         changed = {}
         for run in parcel.runs:
+            if not keys.admits(run.key):
+                for newcomer in list(keys.newcomers.values()):  # some may turn out to need no room
+                    newcomer.process(output)
+                    keys.settle(newcomer)
             if not keys.admits(run.key):
                 self._refuse(run, outbox)
                 continue

@@ -12,6 +12,7 @@ class Keys:
     def __init__(self, shard: Shard[Model], limit: int) -> None:
         self.shard = shard
         self.holding = {key: model for key, model in shard.entries.items() if model.merge}
+        self.newcomers: dict[str, Model] = {}
         self._limit = limit
         self._modelled = {key for key, model in shard.entries.items() if model.stream and model.has_history}
         # Keys without an instance yet have a limit of their own, so that stray radios take no model's room.
@@ -27,12 +28,16 @@ class Keys:
     def add(self, model: Model) -> Model:
         self.shard.entries[model.key] = model
         self._modelled.add(model.key)  # until `settle` knows better, so that one round cannot overfill
+        self.newcomers[model.key] = model
         return model
 
     def settle(self, model: Model) -> None:
         """Files a model that has just changed."""
         key = model.key
+        if self.shard.entries.get(key) is not model:
+            return  # dropped earlier in this round
         self.shard.dirty.add(key)
+        self.newcomers.pop(key, None)
         self._on_trial.pop(key, None)
         if model.stream and model.has_history:
             self._modelled.add(key)
@@ -40,13 +45,15 @@ class Keys:
         self._modelled.discard(key)
         if not model.has_history:
             self._on_trial[key] = None
-            if len(self._on_trial) > self._limit:
-                self._drop(next(iter(self._on_trial)))
+            while len(self._on_trial) > self._limit and not self._busy(oldest := next(iter(self._on_trial))):
+                self._drop(oldest)
+
+    def _busy(self, key: str) -> bool:
+        return key in self.holding or self.shard.entries[key].has_waiting
 
     def _drop(self, key: str) -> None:
-        if key not in self.holding:
-            del self._on_trial[key], self.shard.entries[key]
-            self.shard.dirty.add(key)
+        del self._on_trial[key], self.shard.entries[key]
+        self.shard.dirty.add(key)
 
     def hear(self, beat: Parcel) -> None:
         self._caught_up_at.update((source, mark.at) for source, mark in beat.marks.items() if mark.caught_up)

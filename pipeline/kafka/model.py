@@ -61,6 +61,10 @@ class Model:
         """False until its first instance: a key may be a radio's false decode."""
         return self._ledger.seq > 0
 
+    @property
+    def has_waiting(self) -> bool:
+        return bool(self._waiting)
+
     def ledger(self) -> bytes:
         return seal(self._ledger)
 

@@ -26,6 +26,7 @@ log = logging.getLogger(__name__)
 _TICK_SECONDS = 0.25
 _COMMIT_SECONDS = 5
 _STALL_SECONDS = 15
+_GIVE_UP_SECONDS = 300
 _LAST_CHECKPOINT_SECONDS = 25
 
 
@@ -142,23 +143,28 @@ class Worker:
                         await checkpoints.save(shard)
 
     async def _keep_watch(self) -> None:
-        warned_at = time.monotonic()
+        moved_at = warned_at = time.monotonic()
+        last_position = None
         while True:
             await asyncio.sleep(_TICK_SECONDS)
             if reason := self._app.crash_reason:
                 raise reason
             await self._consumer.raise_group_errors()
             await self._sources.look_for_new()
+            now, joining = time.monotonic(), self._consumer.open_epoch is None
+            position = (self._consumer.epoch, self._app.tables.recovery.active_remaining_total())
+            if not joining or position != last_position:
+                moved_at, last_position = now, position
+            elif now - moved_at > _GIVE_UP_SECONDS:
+                raise KafkaProblem(f"no progress in joining the group or recovering for {_GIVE_UP_SECONDS} s")
             if self._ready():
-                warned_at = time.monotonic()
-            elif time.monotonic() - warned_at > 2 * _STALL_SECONDS:
-                warned_at = time.monotonic()
-                doing = (
-                    "joining the group or recovering"
-                    if self._consumer.open_epoch is None
-                    else "waiting for the broker"
+                warned_at = now
+            elif now - warned_at > 2 * _STALL_SECONDS:
+                warned_at = now
+                log.warning(
+                    "not ready: still %s",
+                    "joining the group or recovering" if joining else "waiting for the broker",
                 )
-                log.warning("not ready: still %s", doing)
 
     async def _finish(self) -> None:
         await self._stopping.wait()
