@@ -29,7 +29,7 @@ class Stream:
     def __init__(self, key: str, settings: StreamSettings, first_seq: int = 0, first_window: int = 0) -> None:
         self.key = key
         self.settings = settings
-        self._joiner = Joiner(key, settings, JoinState(seq=first_seq))
+        self._joiner = Joiner(key, settings, first_seq=first_seq)
         self._red = Red(settings.model)
         self._detector = Detector(key, settings.anomalies)
         self._windows = Windows(key, settings, first_number=first_window)
