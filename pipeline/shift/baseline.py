@@ -62,6 +62,9 @@ class Baseline(NamedTuple):
     samples: Floats
     # The older reference, and its successor.
     older: Floats
+    # A mean from when the successor was taken, and the largest mean square distance from it since.
+    anchor: Floats
+    farthest: Floats
     # A running mean of the variable's ratio, and the windows for which it has lately been suspect.
     persistence: Floats
     suspect_for: Floats
@@ -82,6 +85,8 @@ def no_baseline(parts: int) -> Baseline:
         noise_by_part=np.zeros((parts, VIEWS, 0), np.float32),
         samples=np.zeros((VIEWS, 0)),
         older=np.zeros((2, 5, 0)),
+        anchor=np.zeros(0),
+        farthest=np.zeros(0),
         persistence=np.zeros(0),
         suspect_for=np.zeros(0),
     )

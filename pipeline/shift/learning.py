@@ -19,6 +19,7 @@ from pipeline.shift.baseline import (
     Baseline,
     Flags,
     Sample,
+    forget,
 )
 from pipeline.shift.tails import MEMORY, reach
 from pipeline.shift.views import DEVIATION, EFFECT, ERROR, NOISE, UNEXPLAINED
@@ -40,6 +41,12 @@ def learn(baseline: Baseline, sample: Sample, views: Floats, suspect: Flags, num
     if number % round(_REFERENCE_DAYS / sample.days) == 0:
         baseline.older[0] = baseline.older[1]
         baseline.older[1] = [baseline.adjusted_mean, *baseline.noise[DRIFT:], *baseline.samples[DRIFT:]]
+        # A spread that the variable no longer comes near was learned from wild values, and hides every change.
+        forget(
+            baseline,
+            (baseline.farthest > 0) & (1e3 * baseline.farthest < baseline.covariances[TOTAL].diagonal()),
+        )
+        baseline.anchor[:], baseline.farthest[:] = sample.mean, 0
 
 
 @borrowing
@@ -48,6 +55,9 @@ def _learn(baseline: Baseline, sample: Sample, views: Floats, suspect: Flags, sc
     for j in range(len(suspect)):
         usable = not math.isnan(views[ERROR, LEVEL, j])
         widens = usable and (not suspect[j] or (baseline.suspect_for[j] + 1) * sample.days <= _BRIEF)
+        if usable:
+            distance = sample.variance[j] + (sample.mean[j] - baseline.anchor[j]) ** 2
+            baseline.farthest[j] = max(baseline.farthest[j], distance)
         if widens:
             _learn_noise(baseline, sample, views, j)
         if usable and not suspect[j]:

@@ -9,7 +9,7 @@ from pipeline.compiled import borrowing
 from pipeline.records import Floats
 from pipeline.shift.baseline import LEVEL, VIEWS, Baseline, Flags, Sample, forget
 from pipeline.shift.learning import learn
-from pipeline.shift.views import EFFECT, Z, look
+from pipeline.shift.views import DEVIATION, EFFECT, Z, look
 
 # How the chance of a false alarm is divided among the views; the JDD has the rest. A faulty sensor
 # shows best in its level given the others, while levels that move together are mostly the weather.
@@ -20,6 +20,7 @@ _USUAL_MOVES = 1.75
 _LIKELY = 2.8
 # However large a change, it counts for no more than this toward having lasted.
 _LARGEST_RATIO = 2.0
+_STICKINESS = 1.15
 
 
 class Thresholds(NamedTuple):
@@ -44,10 +45,23 @@ class Verdict(NamedTuple):
 def judge(baseline: Baseline, sample: Sample, thresholds: Thresholds) -> Verdict:
     """Sets aside the likeliest culprit and looks again, since a faulty sensor skews the others' residuals."""
     suspect, ratios = np.zeros(len(sample.mean), dtype=bool), np.zeros(len(sample.mean))
+
+    def culprit(views: Floats, aside: Flags, ratios: Floats) -> int:
+        return _culprit(views, baseline.noise, baseline.persistence, *thresholds, aside, ratios)
+
     first = views = look(baseline, sample, suspect)
-    while (culprit := _culprit(views, baseline.noise, *thresholds, suspect, ratios)) >= 0:
-        suspect[culprit] = True
+    blamed = []
+    while (j := culprit(views, suspect, ratios)) >= 0:
+        suspect[j] = True
+        blamed.append(j)
         views = look(baseline, sample, suspect)
+    # A later culprit may explain an earlier one.
+    for j in blamed[:-1]:
+        suspect[j], retried = False, ratios.copy()
+        if culprit(without := look(baseline, sample, suspect), suspect, retried) < 0:
+            views, ratios = without, retried
+        else:
+            suspect[j] = True
     largest = _ask_to_last(ratios, baseline.persistence, math.sqrt(sample.days))
     return Verdict(first, views, suspect, ratios, largest, *_evidence(first, SHARES))
 
@@ -69,20 +83,46 @@ def move_on(baseline: Baseline, sample: Sample, verdict: Verdict, number: int, p
 
 
 @borrowing
-def _culprit(views: Floats, noise: Floats, z: Floats, effect: float, suspect: Flags, ratios: Floats) -> int:
-    """Sets the ratio of each variable not yet suspect. Returns the clearest one above 1, or else -1."""
-    culprit, clearest = -1, 0.0
+def _culprit(
+    views: Floats,
+    noise: Floats,
+    persistence: Floats,
+    z: Floats,
+    effect: float,
+    suspect: Flags,
+    ratios: Floats,
+) -> int:
+    """Sets the ratio of each variable not yet suspect. If one is above 1, returns whom to blame, else -1."""
+    clearest, clearest_z, its_ratio = -1, 0.0, 0.0
     for j in range(len(suspect)):
-        if suspect[j]:
-            continue
-        ratios[j], gate = 0.0, max(effect, _USUAL_MOVES * math.sqrt(noise[LEVEL, j]))
-        for view in range(VIEWS):
-            if views[Z, view, j] > 0:
-                ratio = min(views[Z, view, j] / z[view], views[EFFECT, view, j] / gate)
-                ratios[j] = max(ratios[j], ratio)
-                if ratio > 1 and views[Z, view, j] > clearest:
-                    culprit, clearest = j, views[Z, view, j]
+        if not suspect[j]:
+            ratios[j] = 0.0
+            for view in range(VIEWS):
+                if views[Z, view, j] > 0:
+                    ratio = min(views[Z, view, j] / z[view], views[EFFECT, view, j] / _gate(noise, effect, j))
+                    ratios[j] = max(ratios[j], ratio)
+                    if ratio > 1 and views[Z, view, j] > clearest_z:
+                        clearest, clearest_z, its_ratio = view, views[Z, view, j], ratio
+    if clearest < 0:
+        return -1
+    # The largest deviation in that view explains the most. Between near equals, the blame stays put.
+    culprit, largest = -1, 0.0
+    for j in range(len(suspect)):
+        if (
+            not suspect[j]
+            and views[Z, clearest, j] > 0
+            and views[EFFECT, clearest, j] > _gate(noise, effect, j)
+        ):
+            deviation = abs(views[DEVIATION, clearest, j]) * (_STICKINESS if persistence[j] > 1 else 1.0)
+            if deviation > largest:
+                culprit, largest = j, deviation
+    ratios[culprit] = max(ratios[culprit], its_ratio)
     return culprit
+
+
+@borrowing
+def _gate(noise: Floats, effect: float, j: int) -> float:
+    return max(effect, _USUAL_MOVES * math.sqrt(noise[LEVEL, j]))
 
 
 @borrowing
