@@ -3,12 +3,13 @@
 import difflib
 import re
 from collections.abc import Callable, Sequence
-from datetime import UTC
+from datetime import UTC, tzinfo
+from functools import partial
 from typing import Literal, NamedTuple
 from zoneinfo import ZoneInfo
 
 from pipeline.decode.message import quoted
-from pipeline.decode.times import CERTAIN_TIME_NAMES, is_count, plain_name, time_name_rank
+from pipeline.decode.times import CERTAIN_TIME_NAMES, plain_name, time_name_rank
 from pipeline.files.cells import read_cell, tidy
 from pipeline.files.dates import TIME_OF_DAY, read_count, read_date, read_serial
 from pipeline.records import DAY, UnreadableError
@@ -59,7 +60,7 @@ def find_roles(header: list[str], sample: list[Sequence[str]], settings: Setting
     history = not naming and {"entityid", "state"} <= set(plain) and not set(plain).isdisjoint(_HISTORY_TIMES)
 
     free = [j for j in range(len(names)) if j not in (key, value, *naming)]
-    time = _find_time(names, sample, free, settings, warn)
+    time = _find_time(names, sample, free, settings)
     rest = [j for j in free if names[j] and not (time and j in (time.place, time.clock))]
     if (history or naming) and time is None and any(sample):
         raise UnreadableError(
@@ -73,6 +74,9 @@ def find_roles(header: list[str], sample: list[Sequence[str]], settings: Setting
         return Roles("long", names, key, time, naming, [_find_value(names, rest) if value is None else value])
     if not rest:
         raise UnreadableError(f"no column is left to be a variable: the header has only {_listed(names)}")
+    for place in rest:
+        if names[place] not in settings.ignore:
+            _warn_of_other_times(names[place], sample[place], time is not None, warn)
     return Roles("wide", names, key, time, [], rest)
 
 
@@ -131,7 +135,7 @@ def _find_value(names: list[str], rest: list[int]) -> int:
 
 
 def _find_time(
-    names: list[str], sample: list[Sequence[str]], free: list[int], settings: Settings, warn: Warn
+    names: list[str], sample: list[Sequence[str]], free: list[int], settings: Settings
 ) -> TimeColumn | None:
     zone = ZoneInfo(settings.timezone)
 
@@ -142,9 +146,6 @@ def _find_time(
     def is_date(cell: str) -> bool:
         return read_date(cell, zone) is not None
 
-    def is_written_date(cell: str) -> bool:
-        return not is_count(cell) and is_date(cell)
-
     ranks = {j: rank for j in free if (rank := time_name_rank(names[j])) is not None}
     timelike = [j for j in free if j not in ranks and _TIMELIKE_NAME.search(plain_name(names[j]))]
     candidates = [*sorted(ranks, key=ranks.__getitem__), *timelike]
@@ -152,11 +153,17 @@ def _find_time(
     chosen = _require("time", settings.time, names) if settings.time else None
     for place in candidates if chosen in (None, clock) else [chosen or 0]:
         plain = plain_name(names[place])
-        if mostly(place, is_date if place in ranks or place == chosen else is_written_date):
+        certain = plain in CERTAIN_TIME_NAMES or place == chosen
+        # Under a name that leaves no doubt, one date outweighs a start with the clock unset.
+        if (
+            any(map(is_date, sample[place]))
+            if certain
+            else mostly(place, is_date if place in ranks else partial(_is_written_date, zone=zone))
+        ):
             return TimeColumn(place, "date", None if mostly(place, lambda cell: ":" in cell) else clock)
         # Whole numbers of this size under another name are more likely seconds than days.
         fractions = any("." in cell or "," in cell for cell in sample[place])
-        named = "date" in plain or (fractions and (plain in CERTAIN_TIME_NAMES or place == chosen))
+        named = "date" in plain or (fractions and certain)
         if named and mostly(place, lambda cell: read_serial(cell, UTC)) and _within_a_year(sample[place]):
             return TimeColumn(place, "serial")
         if (place in ranks or place == chosen) and not any(map(tidy, sample[place])) and place != clock:
@@ -165,16 +172,23 @@ def _find_time(
         if mostly(chosen, lambda cell: read_count(cell) is not None):
             return TimeColumn(chosen, "count")
         raise UnreadableError(not_a_time(names[chosen], next(filter(tidy, sample[chosen]), "")))
-
-    for place in free:
-        name, first = quoted(names[place]), next(filter(tidy, sample[place]), "")
-        if plain_name(names[place]) in CERTAIN_TIME_NAMES and names[place] not in settings.ignore:
-            warn(
-                name, f"column {name} holds {quoted(first)}, which is not a date, so it is read as a variable"
-            )
-        elif is_written_date(first) and names[place] not in settings.ignore:
-            warn(name, f"column {name} is read as a variable. If it holds the time, name it with --time")
     return None
+
+
+def _warn_of_other_times(name: str, cells: Sequence[str], timed: bool, warn: Warn) -> None:
+    """For a column that stays a variable."""
+    first = next(filter(tidy, cells), "")
+    if plain_name(name) in CERTAIN_TIME_NAMES:
+        warn(
+            name,
+            f"column {quoted(name)}, which holds {quoted(first)}, is read as a variable and not as the time",
+        )
+    elif not timed and _is_written_date(first, UTC):
+        warn(name, f"column {quoted(name)} is read as a variable. If it holds the time, name it with --time")
+
+
+def _is_written_date(cell: str, zone: tzinfo) -> bool:
+    return not isinstance(read_cell(cell, None), float) and read_date(cell, zone) is not None
 
 
 def _within_a_year(cells: Sequence[str]) -> bool:

@@ -5,11 +5,15 @@ from datetime import datetime, timedelta, tzinfo
 
 from pipeline.decode.times import EARLIEST, LATEST, is_count, parse_time, read_time, settle, since_epoch
 from pipeline.files.cells import read_cell, tidy
+from pipeline.records import SECOND
 
 # Two numbers that are the day and the month, the year, and the rest.
 DAY_AND_MONTH = re.compile(r"([0-9]{1,2})([/.-]) ?([0-9]{1,2})\2 ?([0-9]{4}|[0-9]{2})(?:[T ,]+(.*))?")
 TIME_OF_DAY = re.compile(r"[0-9]{1,2}:[0-9]{2}(?::[0-9]{2}(?:[.,][0-9]+)?)? ?(?:[AaPp][Mm])?")
 _HAS_WORDS = re.compile(r"(?=.*[0-9])(?=.*[A-Za-z]{2})")
+_DIGITS_OF_A_DATE = re.compile(r"(?:19|20)[0-9]{6}")
+# Meters close a day at 24:00.
+_END_OF_DAY = re.compile(r"[T ]24:00(?::00)?$")
 _LONGEST = 80
 _SERIAL_ZERO = datetime(1899, 12, 30)
 # The years 1990 to 2099.
@@ -35,6 +39,13 @@ def read_date(text: str, zone: tzinfo, order: str | None = None, near: int | Non
             return None
         century = "" if len(year) == 4 else "20" if year < "70" else "19"
         text = f"{century}{year}-{month:0>2}-{day:0>2} {rest or '00:00'}"
+    elif _DIGITS_OF_A_DATE.fullmatch(text):
+        text = f"{text[:4]}-{text[4:6]}-{text[6:]}"
+    elif isinstance(count := read_cell(text, None), float):
+        return read_time(count, zone)
+    if _END_OF_DAY.search(text):
+        last_second = read_time(_END_OF_DAY.sub(" 23:59:59", text), zone)
+        return None if last_second is None else last_second + SECOND
     time = read_time(text, zone, near)
     return _read_words(text, zone, near) if time is None and _HAS_WORDS.match(text) else time
 

@@ -31,6 +31,8 @@ class Layout(NamedTuple):
     # Lines count from 1.
     header_line: int
     first_row_line: int
+    # Whether the line above the header could have been the header just as well.
+    has_rival: bool
 
 
 class _Holds(Enum):
@@ -69,7 +71,13 @@ def find_layout(start: list[str]) -> Layout:
         # Text splits at spaces too, and any line is one cell: these guesses need numbers to back them.
         backed = body.data or separator in likely or (separator == NO_SEPARATOR and not likely)
         if backed and (header := body.find_header()):
-            return Layout(separator, body.names(header), header.number, body.first_row_line(header))
+            return Layout(
+                separator,
+                body.names(header),
+                header.number,
+                body.first_row_line(header),
+                body.has_rival(header),
+            )
     raise UnreadableError("found no header: the first row of a table must name its columns")
 
 
@@ -126,6 +134,10 @@ class _Body:
         if below and self.data and _is_units(below) and _Holds.DATA not in below.holds:
             return below.number + 1
         return header.number + 1
+
+    def has_rival(self, header: _Line) -> bool:
+        above = [line for line in self._lines if line.number == header.number - 1 and self._has_names(line)]
+        return any(len(set(line.cells) - {""}) >= len(set(header.cells) - {""}) for line in above)
 
     def names(self, header: _Line) -> list[str]:
         """R leaves its column of row numbers out of the header."""

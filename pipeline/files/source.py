@@ -29,6 +29,7 @@ _OTHER_FILES = {
     b"PAR1\x15": "a Parquet file: export it as CSV",
     b"SQLite f": "a database: export it as CSV",
     b"%PDF-": "a PDF document, not a table",
+    **dict.fromkeys((b"<!DOCTYP", b"<!doctyp", b"<html", b"<?xml"), "a web page or XML, not a table"),
     b"BZh91AY": "compressed with bzip2: pipe it in with `bzcat FILE | redwatch ... -`",
     b"\xfd7zXZ": "compressed with xz: pipe it in with `xzcat FILE | redwatch ... -`",
     b"\x28\xb5\x2f\xfd": "compressed with zstd: pipe it in with `zstdcat FILE | redwatch ... -`",

@@ -120,6 +120,10 @@ def _describe(name: str, layout: Layout, roles: Roles, remarks: Remarks) -> None
         remarks.describe(name, SEPARATORS[layout.separator])
     if layout.first_row_line > 2:
         remarks.describe(name, f"header on line {layout.header_line}, rows from line {layout.first_row_line}")
+    if layout.has_rival:
+        remarks.warn(
+            name, "", f"took line {layout.header_line} for the header, and left out what is above it"
+        )
     if roles.key is not None:
         remarks.describe(name, f"keyed by {roles.names[roles.key]}")
     if time := roles.time:

@@ -50,17 +50,16 @@ SAMPLES = [
     b'{"topic":"t","partition":0,"offset":1,"ts":1772435700000,"key":"k","payload":"{\\"x\\":1}"}\n' * 2,
 ]
 soup = st.lists(st.sampled_from(PIECES), max_size=40).map("".join)
-flags = st.sampled_from(
-    [
-        {},
-        {},
-        {"time": "time"},
-        {"key": "x"},
-        {"variable": ("x",)},
-        {"nominal": ("x",), "decimal": ","},
-        {"timezone": "Europe/Berlin", "date_order": "mdy"},
-    ]
-)
+FLAGS = [
+    {},
+    {},
+    {"time": "time"},
+    {"key": "x"},
+    {"variable": ("x",)},
+    {"nominal": ("x",), "decimal": ","},
+    {"timezone": "Europe/Berlin", "date_order": "mdy"},
+]
+flags = st.sampled_from(FLAGS)
 
 
 @st.composite

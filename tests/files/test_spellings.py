@@ -135,6 +135,7 @@ def test_a_table_of_nothing_but_text():
         (b"1.5,2\n3.5,4\n", "no header"),
         (b"2026-03-02T07:15:00Z,2\n2026-03-02T07:16:00Z,4\n", "no header"),
         (b"PK\x03\x04\x14\x00\x06\x00", "spreadsheet"),
+        (b"<!DOCTYPE html>\n<p>Sign in", "web page"),
         (bytes(range(256)) * 9, "not text"),
         (gzip.compress(CLEAN.encode())[:-12], "cut short"),
         (b'[\n  {"a": 1}\n]\n', "one message a line"),

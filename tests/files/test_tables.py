@@ -160,6 +160,28 @@ def test_first_rows_with_errors_are_not_taken_for_a_header(row):
     assert (result.values[0]["x"], len(result.values)) == (None, 10 + row.count("\n"))
 
 
+def test_a_header_in_doubt_is_named():
+    assert "took line 2 for the header" in read("a,b\nERR,FAIL\n1,2\n3,4\n").warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("cell", "time"),
+    [
+        ("20260302", "2026-03-02T00:00+01:00"),
+        ("1.7724357e9", T),
+        ("1772435700,5", T + ".5"),
+        ("29.03.2026 24:00", "2026-03-30T00:00+02:00"),
+    ],
+)
+def test_rarer_ways_to_write_a_time(cell, time):
+    assert read(f"date;x\n{cell};1\n", timezone="Europe/Berlin").times == [at(time)]
+
+
+def test_a_start_with_the_clock_unset_does_not_cost_the_file_its_times():
+    result = read("time,x\n" + "12,1\n" * 9 + f"{T},1\n")
+    assert (result.times, len(result.rejected)) == ([at(T)], 9)
+
+
 def test_columns_of_the_same_name_are_both_kept():
     assert read("t1,t1,t1_2\n1,2,3\n").values == [{"t1": 1.0, "t1_3": 2.0, "t1_2": 3.0}]
 
