@@ -1,5 +1,7 @@
 """The broker, the topics and the group change under the worker."""
 
+import time
+
 import pytest
 from confluent_kafka import Producer, TopicPartition
 from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource, NewPartitions
@@ -94,25 +96,25 @@ def test_offsets_lost_to_retention_are_passed_over(pipeline):
 
 
 def test_compacted_input_and_a_compacted_changelog(pipeline):
-    before, thinned, after = parts(homes(1200), 3)
-    for part in parts(before, 2):
-        pipeline.process(part)
-    written = len(pipeline.records("models"))
-    for topic in (pipeline.source, f"{pipeline.name}.models"):
-        for name, value in (
-            ("cleanup.policy", "compact"),
-            ("min.cleanable.dirty.ratio", 0),
-            ("max.compaction.lag.ms", 100),
-        ):
-            configure(pipeline, topic, name, value)
-    pipeline.send(thinned)
-    pipeline.wait(lambda: len(on_source(pipeline)) == 6 and len(pipeline.records("models")) < written)
-    survivors = on_source(pipeline)
+    first, second, thinned, after = parts(homes(1200), 4)
+    models = f"{pipeline.name}.models"
+    pipeline.process(first)
+    configure(pipeline, models, "max.compaction.lag.ms", 100)
+    pipeline.process(second)
+    pipeline.process(thinned[:6])
+    pipeline.wait(lambda: len(pipeline.records("models")) < pipeline.length(models))
+
+    configure(pipeline, pipeline.source, "max.compaction.lag.ms", 100)
+    configure(pipeline, pipeline.source, "cleanup.policy", "compact")
+    pipeline.send(thinned[6:-6])
+    time.sleep(1)
+    pipeline.send(thinned[-6:])  # closes the segment, which can then be compacted
+    pipeline.wait(lambda: len(on_source(pipeline)) == 12)
     configure(pipeline, pipeline.source, "cleanup.policy", "delete")
     pipeline.wait(lambda: config(pipeline, pipeline.source, "cleanup.policy") == "delete")
     pipeline.send(after)
     pipeline.start()
-    pipeline.assert_publishes(pipeline.replay(before + survivors + after))
+    pipeline.assert_publishes(pipeline.replay(first + second + thinned[:6] + thinned[-12:] + after))
 
 
 @pytest.mark.parametrize("running", [True, False])
