@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable
 
-.PHONY: demo test lint kafka stack bench
+.PHONY: demo test lint kafka stack generate bench
 
 demo: .venv/product.installed
 	$(BIN)/redwatch demo
@@ -20,8 +20,11 @@ lint: .venv/dev.installed
 kafka: .venv/product.installed
 	$(BIN)/python -m deploy.local.kafka
 
-stack: .venv/product.installed
+stack: .venv/dev.installed
 	$(BIN)/python -m deploy.local.stack
+
+generate: .venv/dev.installed
+	$(BIN)/python -m deploy.generate
 
 bench: .venv/bench.installed
 	$(BIN)/python -m benchmarks.speed

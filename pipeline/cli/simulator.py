@@ -13,14 +13,15 @@ from pipeline.simulate import STEP, rounds
 
 def live(duration: int, homes: int, seed: int) -> Iterator[list[Reading]]:
     """The homes' history at once, then each round as its time comes, for `duration` milliseconds."""
-    started = int(time.time()) * SECOND
+    now = int(time.time() * SECOND)
+    history_end = now - now % STEP
     due: list[Reading] = []
-    for readings in rounds(started, homes=homes, seed=seed):
+    for readings in rounds(history_end, homes=homes, seed=seed):
         at = readings[0].time or 0
-        if at > started:
+        if at > history_end:
             yield due
             due = []
-            if at > started + duration:
+            if at > now + duration:
                 return
             time.sleep(max(0.0, at / SECOND - time.time()))
         due += readings

@@ -45,8 +45,9 @@ def rounds(end: int, days: int = _DAYS, homes: int = 3, seed: int = 0) -> Iterat
     weather = Weather(Random(f"{seed}/weather"))
     houses = {f"home-{number}": House(Random(f"{seed}/{number}")) for number in range(1, homes + 1)}
     start = end - days * DAY
-    # The first day is not reported: it lets the rooms settle.
-    for time in count(start - DAY, STEP):
+    # The first day is not reported: it lets the rooms settle. Beginning at midnight makes the days
+    # the same whatever the hour of `end`.
+    for time in count(start // DAY * DAY - DAY + end % STEP, STEP):
         raining_in = window.start <= time <= window.end
         weather.step(time, rain=raining_in)
         readings = []

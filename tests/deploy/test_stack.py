@@ -20,6 +20,13 @@ from deploy.local.stack import PROGRAMS
 from tests.support import need
 
 
+class Stack(Server):
+    def kill(self):
+        """A wait that runs out ends here. Killed outright, the stack would leave its servers running."""
+        self.process.terminate()
+        return self.process.wait(120)
+
+
 @pytest.fixture(scope="module")
 def webhook():
     received = []
@@ -41,21 +48,22 @@ def stack(webhook, tmp_path_factory):
     for program in PROGRAMS:
         need(program, "the local stack")
     command = [sys.executable, "-m", "deploy.local.stack", "--duration", "15m", "--webhook", webhook.url]
-    with Server(command, tmp_path_factory.mktemp("stack") / "stack.log") as server:
+    with Stack(command, tmp_path_factory.mktemp("stack") / "stack.log") as server:
         server.wait_until(lambda: "FIRING   The distribution of home-2" in server.output(), seconds=600)
         addresses = dict(re.findall(r"^(\w+) +(?:http://)?(127\.0\.0\.1:\d+)", server.output(), re.MULTILINE))
         yield SimpleNamespace(server=server, **{name.lower(): address for name, address in addresses.items()})
-        assert server.stop(seconds=90) == 0
+        assert server.stop() == 0
     assert not any(listening(int(address.split(":")[1])) for address in addresses.values())
 
 
 @pytest.fixture(scope="module")
 def metrics(stack):
-    """The worker's page, once it has also met a repeated reading and an unreadable one."""
-    reading = b'{"time": "2026-03-02T07:15:00Z", "temperature": 21.5}'
-    publish(stack, "sensors", [(b'<a "b">\\', value) for value in (reading, reading, b"{")])
-    stack.server.wait_until(lambda: query(stack, "sum(redwatch_irregular_readings_total) > 0"))
-    stack.server.wait_until(lambda: query(stack, "rate(redwatch_irregular_readings_total[1m])"))
+    """The worker's page, once it has also met a late reading and an unreadable one."""
+    readings = [
+        json.dumps({"time": f"2026-03-02T07:{minute}:00Z", "x": minute}) for minute in (15, 16, 17, 10)
+    ]
+    publish(stack, "sensors", [(b'<a "b">\\', value) for value in (*readings, "{")])
+    stack.server.wait_until(lambda: query(stack, "rate(redwatch_irregular_readings_total[1m])"), seconds=60)
     return fetch(f"http://{stack.worker}/metrics")
 
 
@@ -130,7 +138,7 @@ def test_the_example_consumer_drops_repeats(stack, tmp_path):
         def printed():
             return consumer.output().split("\n")[:-1]
 
-        marks = ['"seq":5760,', '"state":"open"', '"window":39,']
+        marks = ['"seq":5760,', '"state":"open"', '"shifted":true']
         consumer.wait_until(lambda: all(mark in consumer.output() for mark in marks))
         for number, (topic, mark) in enumerate(zip(topics, marks, strict=True)):
             event = next(line for line in printed() if mark in line)
