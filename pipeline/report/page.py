@@ -44,12 +44,14 @@ def _counted(count: int, noun: str) -> str:
 
 def _figure(value: float | str) -> str:
     """
-    >>> _figure(21.4567), _figure(101325.2), _figure("heat")
-    ('21.46', '101,325', 'heat')
+    >>> _figure(21.4567), _figure(1013.27), _figure(101325.2), _figure("heat")
+    ('21.46', '1,013.3', '101,325', 'heat')
     """
     if isinstance(value, str):
         return value
-    return f"{value:,.0f}" if 1000 <= abs(value) < 1e15 else f"{value:.4g}"
+    if 10_000 <= abs(value) < 1e15:
+        return f"{value:,.0f}"
+    return f"{value:,.5g}" if abs(value) >= 1000 else f"{value:.4g}"
 
 
 def _when(time: datetime) -> str:
