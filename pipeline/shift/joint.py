@@ -64,8 +64,8 @@ def measure(state: JointState, window: ClosedWindow, present: list[float], days:
     for value, usual, noise in zip(jdd, expected, state.noise, strict=True):
         error = value ** (2 / 3) - usual
         z.append(math.copysign(normal_score(error**2 / (1 + 1 / visits) / noise, state.samples), error))
-    # The JDD must at least double before any of it counts.
-    added = max(jdd[0] ** 2 - 4 * expected[0] ** 3, 0)
+    # The JDD must triple before any of it counts: on a wandering key, the weather alone can double it.
+    added = max(jdd[0] ** 2 - 9 * expected[0] ** 3, 0)
     return JointView(jdd, reference.n, fair, z, _equivalent_shift(added, len(present) - present.count(0)))
 
 

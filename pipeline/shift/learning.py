@@ -21,7 +21,7 @@ from pipeline.shift.baseline import (
     Sample,
     forget,
 )
-from pipeline.shift.tails import MEMORY, reach
+from pipeline.shift.tails import FEWEST_SAMPLES, MEMORY, reach
 from pipeline.shift.views import DEVIATION, EFFECT, ERROR, NOISE, UNEXPLAINED
 
 _LEVEL_RATE = 0.12
@@ -33,6 +33,8 @@ _REFERENCE_DAYS = 14
 _ORDINARY_EFFECT = 0.5
 # What passes within this many days, like a dryer's run, is part of a variable's ways.
 _BRIEF = 1 / 3
+# A first window was a fragment if the log of the next one's count is this much larger.
+_FRAGMENT = math.log(2)
 
 
 def learn(baseline: Baseline, sample: Sample, views: Floats, suspect: Flags, number: int) -> None:
@@ -41,7 +43,7 @@ def learn(baseline: Baseline, sample: Sample, views: Floats, suspect: Flags, num
     if number % round(_REFERENCE_DAYS / sample.days) == 0:
         baseline.older[0] = baseline.older[1]
         baseline.older[1] = [baseline.adjusted_mean, *baseline.noise[DRIFT:], *baseline.samples[DRIFT:]]
-        # A spread that the variable no longer comes near was learned from wild values, and hides every change.
+        # A spread that the variable no longer comes near is from wild values, and would hide every change.
         forget(
             baseline,
             (baseline.farthest > 0) & (1e3 * baseline.farthest < baseline.covariances[TOTAL].diagonal()),
@@ -58,7 +60,9 @@ def _learn(baseline: Baseline, sample: Sample, views: Floats, suspect: Flags, sc
         if usable:
             distance = sample.variance[j] + (sample.mean[j] - baseline.anchor[j]) ** 2
             baseline.farthest[j] = max(baseline.farthest[j], distance)
-        if widens:
+        if baseline.age[j] == 1 and views[ERROR, COUNT, j] > _FRAGMENT:
+            _start_over(baseline, views, j)
+        elif widens:
             _learn_noise(baseline, sample, views, j)
         if usable and not suspect[j]:
             _learn_features(baseline, sample, views, j)
@@ -75,7 +79,7 @@ def _learn(baseline: Baseline, sample: Sample, views: Floats, suspect: Flags, sc
         if widens:
             away[j] = _learn_means(baseline, sample, j, rate)
         variance, seen = baseline.covariances[TOTAL, j, j], sample.variance[j] + away[j] ** 2
-        tamed = 25 * variance / seen if 0 < 25 * variance < seen else 1.0
+        tamed = 25 * variance / seen if 0 < 25 * variance < seen and baseline.age[j] > FEWEST_SAMPLES else 1.0
         stay[j], enter[j] = math.sqrt(1 - rate), math.sqrt(rate * tamed)
     # Scaling rows and columns alike keeps the matrices positive, though each variable has its own rate.
     for kind in range(3):
@@ -85,6 +89,17 @@ def _learn(baseline: Baseline, sample: Sample, views: Floats, suspect: Flags, sc
                 seen += away[j] * away[i] * (kind == TOTAL)
                 kept = baseline.covariances[kind, j, i] * (stay[j] * stay[i])
                 baseline.covariances[kind, j, i] = kept + seen * (enter[j] * enter[i])
+
+
+@borrowing
+def _start_over(baseline: Baseline, views: Floats, j: int) -> None:
+    """Makes this window the variable's first."""
+    baseline.age[j] = 0
+    for weekend in range(2):
+        for part in range(baseline.visits.shape[1]):
+            baseline.visits[weekend, part, j] = 0
+    for view in range(LEVEL + 1, COUNT):
+        views[ERROR, view, j] = 0
 
 
 @borrowing
@@ -107,8 +122,7 @@ def _learn_noise(baseline: Baseline, sample: Sample, views: Floats, j: int) -> N
             baseline.noise_by_part[part, view, j] += part_rate * (
                 clipped - baseline.noise_by_part[part, view, j]
             )
-        # While noise is unknown, so is what would be out of reach.
-        if limit < 100 and view == LEVEL_GIVEN:
+        if view == LEVEL_GIVEN and baseline.samples[view, j] > FEWEST_SAMPLES:
             doubted = views[ERROR, UNEXPLAINED, j] * (1 - math.sqrt(clipped / square))
             views[ERROR, LEVEL, j] -= doubted
             views[ERROR, UNEXPLAINED, j] -= doubted

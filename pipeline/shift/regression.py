@@ -4,7 +4,7 @@ from pipeline.compiled import borrowing
 from pipeline.records import Floats
 from pipeline.shift.baseline import Flags
 
-RIDGE = 0.08
+RIDGE = 0.15
 
 
 @borrowing

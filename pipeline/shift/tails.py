@@ -19,4 +19,5 @@ def normal_score(t_squared: float, samples: float) -> float:
 @borrowing
 def reach(noise: float, samples: float) -> float:
     """The largest squared deviation to learn from in full: three sigmas, and more while noise is unsure."""
-    return noise * (9 + 72 / samples) if samples >= FEWEST_SAMPLES else 100.0
+    # At first the units themselves are a guess. Once they are known, no view's noise is much above 2.
+    return noise * (9 + 72 / samples) if samples >= FEWEST_SAMPLES else 4.0

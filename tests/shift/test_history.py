@@ -175,6 +175,13 @@ def test_a_wild_first_day_is_outgrown():
     assert shifted(events(values)) == {45: ["a"]}
 
 
+def test_a_first_window_of_minutes_does_not_blunt_the_test():
+    values = routine(16)
+    values[14 * ROWS : 15 * ROWS, 1] += 2
+    found = events([block(values[ROWS - 3 :], regular_times(len(values))[ROWS - 3 :])])
+    assert shifted(found) == {14: ["b"]}
+
+
 def test_a_constant_alerts_when_it_moves_and_not_for_a_blip():
     values = paired(32)
     values[:, 0] = 21.5
