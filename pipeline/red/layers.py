@@ -15,6 +15,8 @@ COARSE_LAYERS = 2
 EXPIRY_RISK = 0.01
 # The standard normal's 0.999 quantile: that share of a Gaussian's own instances are its members.
 MEMBERSHIP = 3.09
+# No layer's weight falls lower, nor the background's, so that each can recover.
+LEAST_SHARE = 1e-3
 
 
 class Layer(NamedTuple):
@@ -36,17 +38,39 @@ class Layer(NamedTuple):
     proof: float = -math.inf
     # Whether an instance that is no slot's member is kept from all of them.
     strict: bool = False
+    # The floor of its weight among the layers.
+    least_share: float = LEAST_SHARE
 
 
 def layers_of(settings: ModelSettings, gauges: int) -> list[Layer]:
     """Two coarse layers, a steady one for data of a few Gaussian modes, and a fine one for all other data."""
     landmarks = min(settings.landmarks, gauges)
-    return [
-        Layer(2, 2, min(2, landmarks), theta=1000, tails=4, strict=True),
-        Layer(8, 4, 0, theta=100, tails=8, strict=True),
-        Layer(12, 4, landmarks, 50, 200, 4 + 1.5 * landmarks, 50, split_spacing=0.12, youth=0.003, proof=0.1),
-        Layer(settings.representatives, 8, landmarks, settings.theta or 10, 12, 10, 25, split_spacing=0.01),
-    ]
+    broad = Layer(2, 2, min(2, landmarks), theta=1000, tails=4, strict=True)
+    local = Layer(8, 4, 0, theta=100, tails=30, split_every=300, split_spacing=0.03, strict=True)
+    steady = Layer(
+        representatives=12,
+        candidates=4,
+        landmarks=landmarks,
+        theta=50,
+        tails=200,
+        prior=4 + 1.5 * landmarks,
+        split_every=50,
+        split_spacing=0.12,
+        youth=0.003,
+        proof=0.1,
+    )
+    fine = Layer(
+        representatives=settings.representatives,
+        candidates=8,
+        landmarks=landmarks,
+        theta=settings.theta or 10,
+        tails=12,
+        split_every=20,
+        split_spacing=0.01,
+        # It alone keeps dormant modes, which earn it nothing while they sleep.
+        least_share=0.05,
+    )
+    return [broad, local, steady, fine]
 
 
 def expiry_period(smallest_probability: float) -> float:
@@ -77,6 +101,8 @@ class Plan(NamedTuple):
     # Per slot, from its layer.
     tails: Singles
     youth: Singles
+    # Per layer, then the background.
+    least_share: Floats
     # By the number of numeric variables present; the logarithm of the Student-t's constant also by layer.
     threshold: Floats
     log_constant: Floats
@@ -96,6 +122,7 @@ def plan_for(settings: ModelSettings, gauges: int) -> Plan:
         table,
         np.repeat(table["tails"], sizes).astype(np.float32),
         np.repeat(table["youth"], sizes).astype(np.float32),
+        np.append(table["least_share"], LEAST_SHARE),
         np.array([membership_threshold(settings, present) for present in range(gauges + 1)]),
         np.array([[log_constant(layer.tails, present) for present in range(gauges + 1)] for layer in layers]),
     )

@@ -4,7 +4,7 @@ import numpy as np
 
 from pipeline.compiled import fused, inlined
 from pipeline.red.arithmetic import toss
-from pipeline.red.arrays import CANDIDATE, Floats, Model, Scratch
+from pipeline.red.arrays import CANDIDATE, FREE, Floats, Model, Scratch
 from pipeline.red.background import learn_gauges
 from pipeline.red.chains import learn_chain
 from pipeline.red.layers import Plan
@@ -14,6 +14,7 @@ from pipeline.red.representatives import (
     QUANTUM,
     LayerRecord,
     enrol,
+    evict,
     expire,
     inherit_chain,
     is_member,
@@ -24,9 +25,9 @@ from pipeline.red.representatives import (
 )
 
 # Evidence grows more slowly than the members do, so that a slot's first, poorly routed ones are forgotten.
-EVIDENCE_PER_MEMBER = 0.6
-# The layers' weights remember this part of what their slots do, and never fall below a floor.
-SHARE_MEMORY, LEAST_SHARE = 0.05, 1e-4
+EVIDENCE_PER_MEMBER = 0.55
+# The layers' weights remember this part of what their slots do.
+SHARE_MEMORY = 0.05
 EXPIRE_EVERY = 64
 
 
@@ -45,7 +46,9 @@ def teach(model: Model, work: Scratch, layer: LayerRecord, slot: int, numbers: i
     learn_chances(model.nominals, work.codes, slot, step)
     ripe = slots.status[slot] == CANDIDATE and slots.members[slot] >= layer.theta
     if ripe and slots.merit[slot] > layer.proof * slots.weight[slot]:
-        promote(slots, layer, slot)
+        leaver = promote(slots, layer, slot)
+        if leaver >= 0:
+            evict(slots, model.chains.mean, model.gauges.variance, layer, leaver)
 
 
 @inlined
@@ -59,12 +62,14 @@ def found_candidate(model: Model, work: Scratch, layer: LayerRecord, numbers: in
 
 
 @fused
-def learn_shares(share: Floats, credit: Floats, step: float) -> None:
+def learn_shares(share: Floats, credit: Floats, least: Floats, step: float) -> None:
     """Online EM for the weights under which the layers' mixture has the best prequential likelihood."""
-    pace = min(step / SHARE_MEMORY, 0.02)
+    pace, total = min(step / SHARE_MEMORY, 0.02), 0.0
     for index in range(len(share)):
-        target = LEAST_SHARE + (1 - LEAST_SHARE * len(share)) * credit[index]
-        share[index] += pace * (target - share[index])
+        share[index] = max(share[index] + pace * (credit[index] - share[index]), least[index])
+        total += share[index]
+    for index in range(len(share)):
+        share[index] /= total
 
 
 @inlined
@@ -80,7 +85,9 @@ def learn_instance(model: Model, plan: Plan, work: Scratch, numbers: int, tick: 
         member = is_member(model.slots, work.distance, layer, plan.threshold[numbers])
         if member or not layer.strict:
             for pupil in range(share_out(work, layer, toss(seen, -1 - index))):
-                teach(model, work, layer, work.pupils[pupil], numbers)
+                # An earlier pupil's promotion may have evicted this one.
+                if model.slots.status[work.pupils[pupil]] != FREE:
+                    teach(model, work, layer, work.pupils[pupil], numbers)
         progress.urge[index] += 1 / max(layer.split_every, layer.split_spacing * remembered)
         if not member or progress.urge[index] >= 1:
             found_candidate(model, work, layer, numbers, not member)
@@ -90,4 +97,4 @@ def learn_instance(model: Model, plan: Plan, work: Scratch, numbers: int, tick: 
             expire(model.slots, layer)
     learn_gauges(model.gauges, work.point, 1 / remembered)
     learn_frequencies(model.nominals, work.codes, 1 / remembered)
-    learn_shares(progress.share, work.credit, 1 / remembered)
+    learn_shares(progress.share, work.credit, plan.least_share, 1 / remembered)

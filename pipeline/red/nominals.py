@@ -1,5 +1,7 @@
 """Nominal variables: each slot's probabilities, smoothed toward the whole stream's."""
 
+from typing import TypeVar
+
 import numpy as np
 
 from pipeline.compiled import fused
@@ -7,9 +9,11 @@ from pipeline.limits import LABELS_PER_VARIABLE
 from pipeline.red.arithmetic import quick_log, single
 from pipeline.red.arrays import Floats, Integers, Nominals, Scratch
 
+Chance = TypeVar("Chance", float, Floats)
+
 CODES = LABELS_PER_VARIABLE + 1
 # The whole stream's frequencies count as this many instances in each slot.
-SMOOTHING = 0.5
+SMOOTHING = 0.05
 # Anything rarer is zero. Left to decay, it would reach the slow, subnormal numbers.
 RAREST = 1e-12
 # How far a new candidate's probabilities move from its parent's toward the instance that founds it.
@@ -17,7 +21,7 @@ FOUNDER = 0.3
 
 
 @fused
-def stream_chance(frequency: float, remembered: float) -> float:
+def stream_chance(frequency: Chance, remembered: float) -> Chance:
     """A value's probability in the whole stream. One instance's worth is spread over every possible code."""
     return (frequency * remembered + 1 / CODES) / (remembered + 1)
 

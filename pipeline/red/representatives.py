@@ -14,7 +14,7 @@ LayerRecord = Any
 # The least part of an instance that a slot is taught.
 QUANTUM = 0.25
 # A split candidate starts this far along the way from its parent to the instance, with this much weight.
-REACH, GIFT = 0.7, 0.3
+REACH, GIFT = 0.6, 0.3
 # A novel candidate is wider than its parent by this part of the way between them, so that
 # it also covers a constant that has begun to move.
 STRETCH = 0.4
@@ -73,8 +73,8 @@ def release(slots: Slots, slot: int) -> None:
 
 
 @fused
-def promote(slots: Slots, layer: LayerRecord, candidate: int) -> None:
-    """Makes a candidate a representative. In a full layer, the one that is least missed gives way."""
+def promote(slots: Slots, layer: LayerRecord, candidate: int) -> int:
+    """Makes a candidate a representative. In a full layer, returns the one that would be least missed."""
     count, weakest, least = 0, -1, np.inf
     for k in range(layer.start, layer.stop):
         if slots.status[k] == REPRESENTATIVE:
@@ -82,8 +82,23 @@ def promote(slots: Slots, layer: LayerRecord, candidate: int) -> None:
             if slots.merit[k] + slots.weight[k] < least:
                 weakest, least = k, slots.merit[k] + slots.weight[k]
     slots.status[candidate] = REPRESENTATIVE
-    if count >= layer.representatives:
-        release(slots, weakest)
+    return weakest if count >= layer.representatives else -1
+
+
+@fused
+def evict(slots: Slots, mean: Floats, variance: Floats, layer: LayerRecord, leaver: int) -> None:
+    """Hands a representative's weight to its nearest neighbour, so that a dormant mode is not worn away."""
+    heir, least = -1, np.inf
+    for k in range(layer.start, layer.stop):
+        if slots.status[k] == REPRESENTATIVE and k != leaver:
+            distance = 0.0
+            for j in range(len(mean)):
+                distance += (mean[j, k] - mean[j, leaver]) ** 2 / variance[j]
+            if distance < least:
+                heir, least = k, distance
+    slots.weight[heir] += slots.weight[leaver]
+    slots.merit[heir] += max(slots.merit[leaver], 0.0)
+    release(slots, leaver)
 
 
 @fused
@@ -117,6 +132,9 @@ def enrol(slots: Slots, layer: LayerRecord, parent: int, novel: bool, remembered
             slot, least = k, slots.weight[k]
     slots.status[slot] = CANDIDATE
     slots.weight[slot] = 1 / (INFANCY + layer.youth * remembered) if novel else GIFT * slots.weight[parent]
+    # A candidate that must prove itself mostly fails, and would take the gift with it.
+    if not novel and layer.proof < 0:
+        slots.weight[parent] -= slots.weight[slot]
     slots.evidence[slot], slots.members[slot] = layer.prior, 1
     slots.merit[slot] = slots.age[slot] = slots.idle[slot] = 0
     return slot
@@ -135,7 +153,7 @@ def inherit_chain(
             variance += (STRETCH * work.errors[j]) ** 2
         else:
             # The more variables, the less each narrows, or the candidate would hold next to nothing.
-            variance *= count / (count + 4)
+            variance *= count / (count + 5)
         variance = max(variance, resolution[j] ** 2 / 12)
         chains.mean[j, slot] = chains.mean[j, parent] + work.completed[j] * (1.0 if novel else REACH)
         chains.precision[j, slot] = 1 / variance

@@ -9,6 +9,7 @@ from msgspec import Struct
 from pipeline.records import Floats, Integers
 from pipeline.red.nominals import CODES
 from pipeline.red.paper.trees import LEVELS, Forest
+from pipeline.red.paper.whitening import LEAST_SCALE, whitener_of
 
 BINS = 10
 CHAINS = 3
@@ -31,12 +32,15 @@ def _targets(distances: int, variables: int) -> Integers:
 
 
 class Edo(Struct):
-    """A number's density is a tree's probability of its bin, spread over the bin as a logistic density is.
+    """A number's density is a tree's probability of its bin, spread over the bin as a Student-t's is.
 
-    The bins are that logistic's deciles, fixed from the members of the candidate.
+    The bins are the deciles of that Student-t, of two degrees of freedom, and are fixed from the members
+    of the candidate. Distances are whitened first: they are too nearly alike for ten bins to tell apart.
     """
 
     location: Floats
+    whitener: Floats
+    # Of the numbers after the distances.
     scale: Floats
     # Per nominal variable: the class that stands for every code which the candidate had not reached.
     other: Integers
@@ -44,7 +48,7 @@ class Edo(Struct):
     weights: Floats
 
     @classmethod
-    def fit(cls, members: list[Projected], distances: int, least_scale: float) -> "Edo":
+    def fit(cls, members: list[Projected], distances: int) -> "Edo":
         numbers, codes = (np.array(part) for part in zip(*members, strict=True))
         other, forward = np.minimum(codes.max(axis=0) + 1, CODES - 1), np.arange(distances)
         # In a chain, a distance is given those before it. The correction's trees are given all of them.
@@ -52,20 +56,24 @@ class Edo(Struct):
         corrections = np.ones((numbers.shape[1] - distances + len(other), distances), bool)
         allowed = np.concatenate([*(place < place[:, None] for place in places), corrections])
         classes = np.append(np.full(len(allowed) - len(other), BINS), other + 1)
-        scale = np.maximum(numbers.std(axis=0) * np.sqrt(3) / np.pi, least_scale)
-        edo = cls(
-            numbers.mean(axis=0), scale, other, Forest.plant(classes, allowed), np.full(CHAINS, 1 / CHAINS)
-        )
+        whitener = whitener_of(numbers[:, :distances])
+        scale = np.maximum(numbers[:, distances:].std(axis=0), LEAST_SCALE)
+        forest = Forest.plant(classes, allowed)
+        edo = cls(numbers.mean(axis=0), whitener, scale, other, forest, np.full(CHAINS, 1 / CHAINS))
         for member in members:
             edo.log_density(member, learn=True)
         return edo
 
     def log_density(self, instance: Projected, learn: bool) -> float:
         """log g(v) plus the logarithm of the correction factor, before any learning."""
-        distances = self.forest.allowed.shape[1]
-        half = (instance.numbers - self.location) / (2 * self.scale)
-        bins = np.minimum(((1 + np.tanh(half)) * (BINS / 2)).astype(np.int64), BINS - 1)
-        within_bins = (np.log(BINS / self.scale) - 2 * np.logaddexp(half, -half)).sum()
+        distances, offset = len(self.whitener), instance.numbers - self.location
+        white = np.concatenate(
+            ((self.whitener * offset[:distances]).sum(axis=1), offset[distances:] / self.scale)
+        )
+        root = np.sqrt(2 + white * white)
+        bins = np.clip(((1 + white / root) * (BINS / 2)).astype(np.int64), 0, BINS - 1)
+        stretch = np.log(self.whitener.diagonal()).sum() - np.log(self.scale).sum()
+        within_bins = np.log(BINS / root**3).sum() + stretch
         within_other = -np.log(CODES - self.other[instance.codes >= self.other]).sum()
 
         features = bins[:distances] * LEVELS // BINS

@@ -9,6 +9,7 @@ from pipeline.records import Floats
 from pipeline.red.layers import membership_threshold
 from pipeline.red.paper.edo import Edo, Projected
 from pipeline.red.paper.landmarks import into_box, landmarks, log_jacobian, project
+from pipeline.red.paper.whitening import whitener_of
 from pipeline.red.sample import measure
 from pipeline.settings.model import ModelSettings
 
@@ -17,8 +18,6 @@ FIRST_INSTANCES = THETA = 100
 MOST_CANDIDATES = 32
 # The distance vectors that a representative keeps, for new candidates' covariances.
 RECENT = 50
-# No deviation in the unit box is taken as smaller.
-LEAST_SCALE = 1e-5
 
 
 class Region(Struct):
@@ -50,7 +49,6 @@ class PaperRed:
 
     def __init__(self, settings: ModelSettings, state: PaperState) -> None:
         self.settings, self.state = settings, state
-        self._threshold = membership_threshold(settings, settings.landmarks)
         self._distances = min(settings.landmarks, state.gauges)
         self._restack()
 
@@ -73,9 +71,8 @@ class PaperRed:
             return np.nan
         vector, instance, log_volume = self._project(row)
         squared = (((vector - self._centres)[:, None] * self._whiteners).sum(axis=2) ** 2).sum(axis=1)
-        ranking = [
-            (self.state.regions[r], squared[r] < self._threshold) for r in squared.argsort(kind="stable")
-        ]
+        threshold = membership_threshold(self.settings, min(len(vector), len(row)))
+        ranking = [(self.state.regions[r], squared[r] < threshold) for r in squared.argsort(kind="stable")]
         representatives = [region for region, _ in ranking if region.edo]
         nearest, member = next((region, member) for region, member in ranking if region.edo)
         assert nearest.edo
@@ -123,7 +120,7 @@ class PaperRed:
         vectors, members, _ = map(list, zip(*map(self._project, rows), strict=True))
         first = Region(
             np.mean(vectors, axis=0),
-            _whitener(vectors),
+            whitener_of(vectors),
             vectors[-RECENT:],
             members,
             state.now,
@@ -137,7 +134,7 @@ class PaperRed:
         candidates = [region for region in self.state.regions if not region.edo]
         if len(candidates) >= MOST_CANDIDATES:
             self._drop(min(candidates, key=self._count))
-        whitener = _whitener([sample for region in neighbours for sample in region.recent])
+        whitener = whitener_of([sample for region in neighbours for sample in region.recent])
         self.state.regions.append(Region(vector, whitener, [vector], [instance], self.state.now))
         self._restack()
 
@@ -151,7 +148,7 @@ class PaperRed:
         representatives = [region for region in self.state.regions if region.edo]
         if len(representatives) >= self.settings.representatives:
             self._drop(min(representatives, key=self._count))
-        candidate.edo, candidate.members = Edo.fit(candidate.members, self._distances, LEAST_SCALE), []
+        candidate.edo, candidate.members = Edo.fit(candidate.members, self._distances), []
         self._restack()
 
     def _gain(self, region: Region, vector: Floats) -> None:
@@ -181,14 +178,3 @@ class PaperRed:
     def _restack(self) -> None:
         self._centres = np.array([region.centre for region in self.state.regions])
         self._whiteners = np.array([region.whitener for region in self.state.regions])
-
-
-def _whitener(vectors: list[Floats]) -> Floats:
-    """The inverse of the vectors' Cholesky factor, by Gram-Schmidt: LAPACK's rounding varies by machine."""
-    offsets = (np.array(vectors) - np.mean(vectors, axis=0)).T / np.sqrt(len(vectors))
-    # The appended columns add a ridge to the covariance, and record the steps taken.
-    rows = np.hstack((offsets, LEAST_SCALE * np.eye(len(offsets))))
-    for i, row in enumerate(rows):
-        row /= np.sqrt((row * row).sum())
-        rows[i + 1 :] -= (rows[i + 1 :] * row).sum(axis=1, keepdims=True) * row
-    return rows[:, len(vectors) :] / LEAST_SCALE
