@@ -55,8 +55,8 @@ class DensityEstimator:
     -3
     >>> model.score_one({"dryer": "off", "humidity": 70}) < -8
     True
-    >>> [round(value) for value in model.estimate("humidity", given={"dryer": "on"})]
-    [70, 66, 74]
+    >>> [round(value) for value in model.estimate("humidity", given={"dryer": "on"}, coverage=0.68)]
+    [70, 68, 72]
     >>> round(model.probabilities("dryer", given={"humidity": 52})["off"], 2)
     1.0
     >>> [row["dryer"] for row in model.sample(3, given={"humidity": 71}, seed=0)]

@@ -125,7 +125,7 @@ class Scratch(NamedTuple):
     gain: Floats
 
 
-@lru_cache(maxsize=32)
+@lru_cache(maxsize=128)
 def scratch_for(gauges: int, nominals: int, landmarks: int, slots: int, layers: int) -> Scratch:
     """Shared by all models of a shape. That is safe because kernels hold the interpreter's lock."""
 

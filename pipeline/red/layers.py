@@ -67,6 +67,7 @@ def layers_of(settings: ModelSettings, gauges: int) -> list[Layer]:
         tails=12,
         split_every=20,
         split_spacing=0.01,
+        proof=-0.2,
         # It alone keeps dormant modes, which earn it nothing while they sleep.
         least_share=0.05,
     )

@@ -93,8 +93,9 @@ def learn_instance(model: Model, plan: Plan, work: Scratch, numbers: int, tick: 
             found_candidate(model, work, layer, numbers, not member)
             if member:
                 progress.urge[index] = 0
-        if seen % EXPIRE_EVERY == 0:
-            expire(model.slots, layer)
+        useless = expire(model.slots, layer) if seen % EXPIRE_EVERY == 0 else -1
+        if useless >= 0:
+            evict(model.slots, model.chains.mean, model.gauges.variance, layer, useless)
     learn_gauges(model.gauges, work.point, 1 / remembered)
     learn_frequencies(model.nominals, work.codes, 1 / remembered)
     learn_shares(progress.share, work.credit, plan.least_share, 1 / remembered)

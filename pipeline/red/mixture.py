@@ -55,14 +55,17 @@ class Mixture:
         self._run(self.model, self.plan, self.work, columns, values, np.empty(0), *results)
         return results[0]
 
-    def admit(self, name: Name, values: Floats) -> None:
-        """Takes a variable in, with a first estimate from some of its values."""
-        if name[1]:
-            self.names.append(name)
-            self._adopt(variables.add_nominal(self.model, values))
-        else:
-            self.names.insert(self.gauges, name)
-            self._adopt(variables.add_gauge(self.model, values, self.settings.landmarks))
+    def admit(self, newcomers: dict[Name, Floats]) -> None:
+        """Takes variables in, each with a first estimate from some of its values."""
+        model = self.model
+        for name, values in newcomers.items():
+            if name[1]:
+                self.names.append(name)
+                model = variables.add_nominal(model, values)
+            else:
+                self.names.insert(len(model.chains.mean), name)
+                model = variables.add_gauge(model, values, self.settings.landmarks)
+        self._adopt(model)
 
     def keep(self, names: Collection[Name]) -> None:
         """Marginalises every other variable out for good."""

@@ -161,8 +161,7 @@ class Red:
 
     def _admit(self, names: list[Name]) -> None:
         assert self.mixture
-        for name in names:
-            self.mixture.admit(name, self._waiting.pop(name))
+        self.mixture.admit({name: self._waiting.pop(name) for name in names})
         self._follow_mixture(changed=True)
 
 

@@ -20,6 +20,10 @@ REACH, GIFT = 0.6, 0.3
 STRETCH = 0.4
 # Every slot's weight moves as if it had lived at least this many instances.
 INFANCY = 20
+# The idle time, in memories, from which a slot is dormant.
+DORMANT = 0.01
+# What weight counts for beside merit, when a representative must give way.
+WORTH_OF_WEIGHT = 0.2
 
 
 @fused
@@ -79,8 +83,10 @@ def promote(slots: Slots, layer: LayerRecord, candidate: int) -> int:
     for k in range(layer.start, layer.stop):
         if slots.status[k] == REPRESENTATIVE:
             count += 1
-            if slots.merit[k] + slots.weight[k] < least:
-                weakest, least = k, slots.merit[k] + slots.weight[k]
+            # One that draws too few instances does harm; one that draws none may only be dormant.
+            merit = max(slots.merit[k], 0.0) if slots.idle[k] > DORMANT else slots.merit[k]
+            if merit + WORTH_OF_WEIGHT * slots.weight[k] < least:
+                weakest, least = k, merit + WORTH_OF_WEIGHT * slots.weight[k]
     slots.status[candidate] = REPRESENTATIVE
     return weakest if count >= layer.representatives else -1
 
@@ -102,16 +108,24 @@ def evict(slots: Slots, mean: Floats, variance: Floats, layer: LayerRecord, leav
 
 
 @fused
-def expire(slots: Slots, layer: LayerRecord) -> None:
-    """Frees the slots that were idle for a whole memory or are of no use, but never the heaviest one."""
-    heaviest, most = -1, -1.0
+def expire(slots: Slots, layer: LayerRecord) -> int:
+    """Frees the slots that were idle for a whole memory, and the candidates that failed their proof.
+
+    Returns a representative that fails it, or -1. The heaviest one always stays.
+    """
+    heaviest, most, useless = -1, -1.0, -1
     for k in range(layer.start, layer.stop):
         if slots.status[k] == REPRESENTATIVE and slots.weight[k] > most:
             heaviest, most = k, slots.weight[k]
     for k in range(layer.start, layer.stop):
-        useless = slots.members[k] >= layer.theta and slots.merit[k] < layer.proof * slots.weight[k]
-        if k != heaviest and (useless or slots.idle[k] > 1):
+        if k == heaviest or slots.status[k] == FREE:
+            continue
+        failing = slots.members[k] >= layer.theta and slots.merit[k] < layer.proof * slots.weight[k]
+        if slots.idle[k] > 1 or (failing and slots.status[k] == CANDIDATE):
             release(slots, k)
+        elif failing and slots.idle[k] < DORMANT:
+            useless = k
+    return useless
 
 
 @fused

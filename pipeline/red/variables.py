@@ -16,7 +16,7 @@ from pipeline.red.layers import Plan
 from pipeline.red.sample import measure
 
 # When a variable arrives, chains are made to doubt themselves this much, so that they learn it soon.
-EVIDENCE_ON_ARRIVAL = 100.0
+EVIDENCE_ON_ARRIVAL = 30.0
 
 
 def empty_model(plan: Plan, remembered: int) -> Model:

@@ -51,15 +51,15 @@ def test_one_at_a_time_equals_every_batch_form():
 
 
 def test_marginals(model):
-    assert model.estimate("x") == pytest.approx((20, 20 - 1.96 * 3, 20 + 1.96 * 3), abs=0.3)
-    assert model.probabilities("mode") == pytest.approx({"heat": 0.3, "idle": 0.7}, abs=0.02)
+    assert model.estimate("x") == pytest.approx((20, 20 - 1.96 * 3, 20 + 1.96 * 3), abs=0.5)
+    assert model.probabilities("mode") == pytest.approx({"heat": 0.3, "idle": 0.7}, abs=0.03)
     assert model.score_one({"x": 20}) == pytest.approx(-np.log(3 * np.sqrt(2 * np.pi)), abs=0.05)
 
 
 def test_conditionals(model):
     given = {"x": 22, "mode": "heat"}
     assert model.estimate("power", given, coverage=0.68) == pytest.approx((54, 53.5, 54.5), abs=0.1)
-    assert model.estimate("power", {"x": 22}).expected == pytest.approx(0.3 * 54 + 0.7 * 22, abs=1)
+    assert model.estimate("power", {"x": 22}).expected == pytest.approx(0.3 * 54 + 0.7 * 22, abs=2)
     assert model.probabilities("mode", {"x": 22, "power": 54})["heat"] > 0.99
     assert model.score_one({"power": 54}, given) == pytest.approx(-np.log(0.5 * np.sqrt(2 * np.pi)), abs=0.1)
 

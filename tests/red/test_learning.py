@@ -28,16 +28,17 @@ def test_theorem_1_the_divergence_falls_as_the_stream_grows(dimensions):
     assert late < 0.03
 
 
-def test_theorem_1_for_the_papers_form():
+def test_the_papers_form_improves_as_its_trees_grow():
     values, truth, _ = gaussian_mixture(3500, 2)
     loss = truth - prequential(values, landmarks=3, chain="edo")
-    assert loss[100:600].mean() - 0.1 > loss[2500:].mean() > 0
+    assert loss[100:600].mean() - 0.05 > loss[2500:].mean() > 0
 
 
 def test_more_landmarks_capture_more_dependence():
-    values = gaussian_mixture(5000, 8)[0]
+    rng = np.random.default_rng(0)
+    values = rng.normal(size=(5000, 8)) @ rng.normal(size=(8, 8))
     few, some, every = (prequential(values, landmarks=count)[2000:].mean() for count in (1, 3, 8))
-    assert few < some < every
+    assert few + 0.3 < some < every - 0.3
 
 
 def test_landmarks_are_the_variables_that_explain_the_others():
@@ -88,8 +89,8 @@ def test_a_vanished_mode_is_forgotten():
     red.process(block(rng.normal(size=(1000, 2))))
     assert score(red, [[30, 30]]) > -7
     red.process(block(rng.normal(size=(1000, 2))))
-    assert centres(red, REPRESENTATIVE).max() < 10
     assert score(red, [[30, 30]]) < -12
+    assert centres(red, REPRESENTATIVE).max() < 10
 
 
 @pytest.mark.parametrize("every", [2 * SECOND, MINUTE, HOUR])

@@ -5,6 +5,7 @@ import pytest
 from scipy.optimize import brentq
 from scipy.spatial.distance import pdist
 
+from pipeline.red import Red
 from pipeline.red.paper.landmarks import into_box, landmarks, log_jacobian, project
 from pipeline.red.paper.trees import LEVELS, Forest
 from pipeline.red.paper.whitening import whitener_of
@@ -75,16 +76,20 @@ def test_the_correction_factor_conditions_on_the_distances():
     assert tied > free + 0.3
 
 
-def test_a_candidate_takes_the_covariance_of_its_nearest_representatives():
+@pytest.mark.parametrize("neighbours", [1, 2])
+def test_a_candidate_takes_the_covariance_of_its_nearest_representatives(neighbours):
     rng = np.random.default_rng(0)
-    values = np.r_[rng.normal(size=(300, 1)), rng.normal(3.5, 0.01, (60, 1)), [[1e6]]]
-    whiteners = []
-    for neighbours in (1, 2):
-        red = trained(values, chain="edo", landmarks=1, theta=50, neighbours=neighbours, mahalanobis=1.5)
-        farthest = sorted(regions(red, promoted=True), key=lambda region: -region.centre[0])[:neighbours]
-        whiteners.append(red.state().paper.regions[-1].whitener)
-        assert whiteners[-1] == pytest.approx(whitener_of([v for region in farthest for v in region.recent]))
-    assert whiteners[0] > 10 * whiteners[1]
+    values = np.r_[rng.normal(size=(300, 1)), rng.normal(3.5, 0.1, (200, 1))]
+    red = trained(values, chain="edo", landmarks=1, theta=20, neighbours=neighbours, mahalanobis=1.5)
+    state = red.state()
+    state.paper.regions = others = regions(red, promoted=True)
+    Red(red.settings, state).process(block([[-1e6]]))
+    *others, newest = others
+    others.sort(key=lambda region: np.linalg.norm(region.whitener @ (newest.centre - region.centre)))
+    assert len(others) == 2
+    assert newest.whitener == pytest.approx(
+        whitener_of([v for near in others[:neighbours] for v in near.recent])
+    )
 
 
 def test_noise_stays_a_candidate_and_a_vanished_mode_expires():
