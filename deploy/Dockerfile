@@ -2,9 +2,7 @@
 FROM python:3.11.13-slim-bookworm
 
 # Numba keys its cache by processor. A fixed name lets kernels compiled here serve on any host.
-ARG CPU=generic
-ENV NUMBA_CPU_NAME=$CPU \
-    NUMBA_CPU_FEATURES="" \
+ENV NUMBA_CPU_NAME=generic \
     NUMBA_CACHE_DIR=/var/cache/redwatch \
     PYTHONUNBUFFERED=1
 
