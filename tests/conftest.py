@@ -15,7 +15,6 @@ def kafka(java, tmp_path_factory):
     quick = {
         "group.min.session.timeout.ms": 1000,
         "log.cleaner.backoff.ms": 500,
-        "auto.create.topics.enable": "false",
     }
     with LocalKafka(tmp_path_factory.mktemp("kafka"), properties=quick) as broker:
         yield broker

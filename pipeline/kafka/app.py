@@ -4,6 +4,8 @@ from collections.abc import Awaitable, Callable, Collection
 from typing import Any
 
 import faust
+from faust.assignor.client_assignment import ClientAssignment
+from faust.assignor.partition_assignor import PartitionAssignor
 
 from pipeline.kafka.agent import Agent
 from pipeline.kafka.consumer import Round, RoundConsumer, RoundTransport
@@ -28,6 +30,19 @@ class _AsItIs(faust.Schema):
         return message.value
 
 
+class _Assignor(PartitionAssignor):
+    _assignment: ClientAssignment
+
+    def metadata(self, topics: set[str]) -> Any:
+        """Asks to keep only table partitions: Faust fails on a claim to one that a recreated topic lacks."""
+        tables = self.app.tables.changelog_topics
+        kept = {
+            topic: partitions for topic, partitions in self._assignment.actives.items() if topic in tables
+        }
+        self._assignment = ClientAssignment(actives=kept, standbys={})
+        return super().metadata(topics)
+
+
 class App(faust.App):
     class BootStrategy(faust.App.BootStrategy):
         enable_kafka_producer = False
@@ -46,6 +61,7 @@ class App(faust.App):
             settings.name,
             store="memory://",
             Table=StateTable,
+            PartitionAssignor=_Assignor,
             table_standby_replicas=0,
             topic_allow_declare=False,
             topic_disable_leader=True,

@@ -3,6 +3,9 @@
 import asyncio
 import gc
 import logging
+from functools import partial
+
+from aiokafka import client
 
 from pipeline.engine import compile_kernels
 from pipeline.kafka.cluster import Cluster
@@ -32,6 +35,8 @@ def run_worker(settings: Settings) -> None:
         "reading %s; loading the kernels, which takes a minute the first time", ", ".join(sources.topics)
     )
     compile_kernels(settings)  # the compiler would starve the group's heartbeat
+    # Or aiokafka has the broker make a deleted topic again, with the broker's defaults. There is no option.
+    client.MetadataRequest = partial(client.MetadataRequest, allow_auto_topic_creation=False)
     gc.set_threshold(100_000)  # a round makes many objects, and almost no cycles
 
     async def work() -> None:
