@@ -20,6 +20,11 @@ def empty_results(rows: int) -> Results:
     return np.empty(rows), np.empty(rows, np.int64), np.empty((rows, COARSE_LAYERS))
 
 
+def _as_compiled(values: Floats) -> Floats:
+    """The one array type that the kernel is compiled for. A read-only array would be another."""
+    return values if values.flags.carray and values.dtype == float else np.array(values, float, order="C")
+
+
 class Mixture:
     """`names` lists the numeric variables in the chains' order, then the nominal ones."""
 
@@ -37,7 +42,7 @@ class Mixture:
 
     def learn(self, columns: Integers, values: Floats, ticks: Floats, results: Results) -> None:
         """Scores each row into `results`, then learns it. `columns` says where each variable is in a row."""
-        values = np.ascontiguousarray(values, np.float64)
+        values = _as_compiled(values)
         while (done := self._run(self.model, self.plan, self.work, columns, values, ticks, *results)) < len(
             values
         ):
@@ -51,7 +56,7 @@ class Mixture:
 
     def score(self, columns: Integers, values: Floats) -> Floats:
         """The rows' log-densities. Nothing is learned, and `work` is left describing the last row."""
-        results, values = empty_results(len(values)), np.ascontiguousarray(values, np.float64)
+        results, values = empty_results(len(values)), _as_compiled(values)
         self._run(self.model, self.plan, self.work, columns, values, np.empty(0), *results)
         return results[0]
 

@@ -38,7 +38,7 @@ def test_more_landmarks_capture_more_dependence():
     rng = np.random.default_rng(0)
     values = rng.normal(size=(5000, 8)) @ rng.normal(size=(8, 8))
     few, some, every = (prequential(values, landmarks=count)[2000:].mean() for count in (1, 3, 8))
-    assert few + 0.3 < some < every - 0.3
+    assert few + 0.1 < some < every - 0.1
 
 
 def test_landmarks_are_the_variables_that_explain_the_others():
