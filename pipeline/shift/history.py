@@ -33,6 +33,8 @@ class HistoryState(Struct):
 
 
 class History:
+    """One key's shift test. It must see the key's windows in order."""
+
     def __init__(self, key: str, settings: StreamSettings, state: HistoryState | None = None) -> None:
         self._key, self._settings = key, settings.shifts
         self._state = state or HistoryState(JointState())
@@ -42,7 +44,9 @@ class History:
 
     def test(self, window: ClosedWindow) -> ShiftEvent:
         """Tests a window, and then learns it."""
-        if window.first:
+        parts = math.ceil(DAY / max(window.length or DAY, HOUR))
+        # The length is checked too, in case the window that announced a new one never arrived.
+        if window.first or any(len(baseline.noise_by_part) != parts for baseline in self._state.baselines):
             self._state = HistoryState(JointState())
         event = _untested(self._key, window)
         present = [count for moments in window.moments for count in moments.present.tolist()]
@@ -50,7 +54,7 @@ class History:
             event.reason = "no readings in this window"
             return event
         if window.columns != self._state.columns:
-            self._rearrange(window.columns, math.ceil(DAY / max(window.length or DAY, HOUR)))
+            self._rearrange(window.columns, parts)
         state, days = self._state, min(window.length or DAY, DAY) / DAY
         thresholds, joint_threshold = _thresholds(days, len(window.columns), self._settings.min_effect)
         samples = _samples(window, days)
@@ -170,7 +174,7 @@ def _p_value(verdicts: list[Verdict], joint: JointView | None, variables: int) -
     if joint and joint.z:
         least = min(least, math.erfc(joint.z[0] / math.sqrt(2)) / 2 / _JOINT_SHARE)
         tested += _JOINT_SHARE
-    return -math.expm1(-least * tested)
+    return max(-math.expm1(-least * tested), 1e-300)
 
 
 def _causes(columns: list[Column], verdicts: list[Verdict]) -> list[ShiftCause]:

@@ -93,7 +93,9 @@ def renew_reference(
     if not usual and old and old.usual and old.ruler == ruler:
         if window.number - old.number < hold:
             return
-        usual = hold > 0
+        if hold:
+            # The shift is the new normal, and so may be how much windows differ from one another.
+            state.expected, state.noise, state.samples, usual = {}, [], 0.0, True
     state.reference = Reference(window.number, window.weekend, window.n, present, ruler, embedding, usual)
 
 

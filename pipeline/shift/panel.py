@@ -9,17 +9,18 @@ from pipeline.compiled import borrowing
 from pipeline.records import Floats
 from pipeline.shift.baseline import LEVEL, VIEWS, Baseline, Flags, Sample, forget
 from pipeline.shift.learning import learn
-from pipeline.shift.views import DEVIATION, EFFECT, Z, look
+from pipeline.shift.views import DEVIATION, EFFECT, NOISE, Z, look
 
 # How the chance of a false alarm is divided among the views; the JDD has the rest. A faulty sensor
 # shows best in its level given the others, while levels that move together are mostly the weather.
 SHARES = np.array([0.03, 0.05, 0.05, 0.1, 0.6, 0.02, 0.1])
 # A change must be this many times the variable's usual move from one window to the next.
-_USUAL_MOVES = 1.75
+_USUAL_MOVES = 2.0
 # Once a shift is certain, this normal score (1 in 200) is enough to say where it lies.
 _LIKELY = 2.8
 # However large a change, it counts for no more than this toward having lasted.
 _LARGEST_RATIO = 2.0
+# The head start of a variable that is already shifted, when the blame is settled.
 _STICKINESS = 1.15
 
 
@@ -47,7 +48,7 @@ def judge(baseline: Baseline, sample: Sample, thresholds: Thresholds) -> Verdict
     suspect, ratios = np.zeros(len(sample.mean), dtype=bool), np.zeros(len(sample.mean))
 
     def culprit(views: Floats, aside: Flags, ratios: Floats) -> int:
-        return _culprit(views, baseline.noise, baseline.persistence, *thresholds, aside, ratios)
+        return _culprit(views, baseline.persistence, *thresholds, aside, ratios)
 
     first = views = look(baseline, sample, suspect)
     blamed = []
@@ -84,13 +85,7 @@ def move_on(baseline: Baseline, sample: Sample, verdict: Verdict, number: int, p
 
 @borrowing
 def _culprit(
-    views: Floats,
-    noise: Floats,
-    persistence: Floats,
-    z: Floats,
-    effect: float,
-    suspect: Flags,
-    ratios: Floats,
+    views: Floats, persistence: Floats, z: Floats, effect: float, suspect: Flags, ratios: Floats
 ) -> int:
     """Sets the ratio of each variable not yet suspect. If one is above 1, returns whom to blame, else -1."""
     clearest, clearest_z, its_ratio = -1, 0.0, 0.0
@@ -99,7 +94,7 @@ def _culprit(
             ratios[j] = 0.0
             for view in range(VIEWS):
                 if views[Z, view, j] > 0:
-                    ratio = min(views[Z, view, j] / z[view], views[EFFECT, view, j] / _gate(noise, effect, j))
+                    ratio = min(views[Z, view, j] / z[view], views[EFFECT, view, j] / _gate(views, effect, j))
                     ratios[j] = max(ratios[j], ratio)
                     if ratio > 1 and views[Z, view, j] > clearest_z:
                         clearest, clearest_z, its_ratio = view, views[Z, view, j], ratio
@@ -111,7 +106,7 @@ def _culprit(
         if (
             not suspect[j]
             and views[Z, clearest, j] > 0
-            and views[EFFECT, clearest, j] > _gate(noise, effect, j)
+            and views[EFFECT, clearest, j] > _gate(views, effect, j)
         ):
             deviation = abs(views[DEVIATION, clearest, j]) * (_STICKINESS if persistence[j] > 1 else 1.0)
             if deviation > largest:
@@ -121,8 +116,8 @@ def _culprit(
 
 
 @borrowing
-def _gate(noise: Floats, effect: float, j: int) -> float:
-    return max(effect, _USUAL_MOVES * math.sqrt(noise[LEVEL, j]))
+def _gate(views: Floats, effect: float, j: int) -> float:
+    return max(effect, _USUAL_MOVES * math.sqrt(views[NOISE, LEVEL, j]))
 
 
 @borrowing

@@ -46,6 +46,8 @@ def _end_of_run(times: Integers, clock: Integers, row: int, start: int, end: int
 
 
 class Windows:
+    """One key's open windows. `first_number` applies only without a `state`."""
+
     def __init__(
         self, key: str, settings: StreamSettings, state: WindowsState | None = None, first_number: int = 0
     ) -> None:
@@ -110,7 +112,7 @@ class Windows:
             self._summariser.add(window, rows)
             row += len(rows)
             if window.n == self._shape.size:
-                span = (window.start, int(block.clock[row - 1])) if block.timed else (None, None)
+                span = sorted([window.start, int(block.clock[row - 1])]) if block.timed else (None, None)
                 closed.append(self._next_closed(*span))
                 self._summariser.close(windows.pop(), closed[-1])
         return closed

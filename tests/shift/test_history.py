@@ -6,6 +6,7 @@ from pipeline.records import DAY, HOUR
 from pipeline.settings.shifts import ShiftSettings
 from pipeline.shift.regression import RIDGE, regress
 from pipeline.shift.tails import normal_score
+from pipeline.simulate import simulate
 from tests.shift.streams import MONDAY, ROWS, block, events, paired, regular_times, settings, shifted
 
 DAY_30 = slice(30 * ROWS, 31 * ROWS)
@@ -60,6 +61,14 @@ def test_a_lasting_change_becomes_normal(normal_after, days, scale, offset):
     values = paired(80)
     values[FROM_DAY_30, 0] = scale * values[FROM_DAY_30, 0] + offset
     assert list(shifted(events(values, settings(normal_after=normal_after)))) == list(range(30, 30 + days))
+
+
+def test_an_alert_that_only_the_jdd_raised_ends_too():
+    days = np.random.default_rng(0).normal(size=(60, 1000))
+    days[30::2] = np.sign(days[30::2])  # the same mean and variance
+    found = events([block(days.ravel(), timed=False)], settings(min_effect=0.1))
+    assert found[30].shifted
+    assert not shifted(found[45:])
 
 
 def test_a_fault_does_not_hide_the_next():
@@ -219,6 +228,15 @@ def test_a_variable_in_neither_group_is_still_watched():
     values[DAY_30, 3] += 2
     event = events(values, settings(x=("a",), y=("b",)))[30]
     assert (event.shifted, event.moved) == (True, None)
+
+
+@pytest.mark.parametrize("days", [8, 21])
+def test_the_simulated_freezer_is_named(days):
+    readings = [r for r in simulate(MONDAY + 10 * HOUR, days, homes=2).readings if r.key == "home-2"]
+    values = [[{"on": 1, "off": 0}.get(value, value) for value in r.values.values()] for r in readings]
+    names, times = list(readings[0].values), [r.time for r in readings]
+    found = shifted(events([block(values, times, names=names, nominal=["heating"])]))
+    assert {window: causes[0] for window, causes in found.items()} == {days - 1: "freezer_temperature"}
 
 
 def test_a_daylight_saving_day_is_no_shift():

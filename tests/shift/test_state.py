@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from pipeline.packing import pack, unpack
 from pipeline.records import DAY, HOUR
 from pipeline.shift import ClosedWindow, History, HistoryState, Windows, WindowsState
-from tests.shift.streams import ROWS, block, events, paired, part, regular_times, settings
+from tests.shift.streams import ROWS, block, closed_windows, events, paired, part, regular_times, settings
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -84,6 +84,14 @@ def test_state_stays_within_its_budget(width, nominal, window, budget):
         history.test(closed)
     sizes = [len(pack(stored)) for stored in (windows.state(), history.state(), closed)]
     assert (max(sizes) if nominal else sum(sizes[:2])) < budget
+
+
+def test_windows_of_another_length_start_the_history_afresh_unannounced():
+    history = History("home", settings())
+    for closed in closed_windows([block(paired(12))]):
+        history.test(closed)
+    later = closed_windows([block(paired(1))], settings("1h"))[20]
+    assert history.test(later).reason == "learning the daily cycle: 24 h to go"
 
 
 def test_a_variable_past_the_first_panel_is_watched():
