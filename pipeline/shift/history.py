@@ -14,7 +14,14 @@ from pipeline.shift.baseline import LEVEL, Baseline, Sample, carried_baseline, n
 from pipeline.shift.bound import critical_value
 from pipeline.shift.columns import Column, panels, sources
 from pipeline.shift.groups import Moved, what_moved
-from pipeline.shift.joint import JointState, JointView, learn_joint, measure, renew_reference
+from pipeline.shift.joint import (
+    JointState,
+    JointView,
+    accept_if_lasting,
+    learn_joint,
+    measure,
+    renew_reference,
+)
 from pipeline.shift.panel import SHARES, Thresholds, Verdict, group_moved, judge, move_on
 from pipeline.shift.summary import ClosedWindow
 from pipeline.shift.tails import FEWEST_SAMPLES
@@ -82,6 +89,7 @@ class History:
         usual = joint_ratio <= 1 and not any(np.count_nonzero(verdict.suspect) for verdict in verdicts)
         if usual and joint and joint.fair:
             learn_joint(state.joint, window, joint, days)
+        accept_if_lasting(state.joint, joint_ratio > 1, patience)
         renew_reference(state.joint, window, present, usual, patience if days == 1 else 0)
         return event
 

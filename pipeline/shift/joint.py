@@ -31,6 +31,8 @@ class JointState(Struct):
     expected: dict[int, tuple[int, list[float]]] = {}
     noise: list[float] = []
     samples: float = 0.0
+    # The windows for which the JDD has lately been suspect.
+    suspect_for: float = 0.0
 
 
 class JointView(NamedTuple):
@@ -85,6 +87,13 @@ def learn_joint(state: JointState, window: ClosedWindow, view: JointView, days: 
     state.expected[pair] = visits + 1, expected
 
 
+def accept_if_lasting(state: JointState, suspect: bool, patience: float) -> None:
+    """Once the JDD has been suspect for `patience` windows, what is usual for it is learned anew."""
+    state.suspect_for = max(state.suspect_for + (1 if suspect else -0.25), 0.0)
+    if state.suspect_for >= patience:
+        state.expected, state.noise, state.samples, state.suspect_for = {}, [], 0.0, 0.0
+
+
 def renew_reference(
     state: JointState, window: ClosedWindow, present: list[float], usual: bool, hold: float
 ) -> None:
@@ -93,9 +102,7 @@ def renew_reference(
     if not usual and old and old.usual and old.ruler == ruler:
         if window.number - old.number < hold:
             return
-        if hold:
-            # The shift is the new normal, and so may be how much windows differ from one another.
-            state.expected, state.noise, state.samples, usual = {}, [], 0.0, True
+        usual = hold > 0
     state.reference = Reference(window.number, window.weekend, window.n, present, ruler, embedding, usual)
 
 
