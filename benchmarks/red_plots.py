@@ -15,7 +15,7 @@ def draw(
     """Prints every curve and, given a folder, draws the panels side by side in NAME.png."""
     for title, curves in panels.items():
         for label, points in curves.items():
-            print(f"{title:<14}{label:<16}", *(f"{at:g}: {value:.2f} " for at, value in points.items()))
+            print(f"{title:<18}{label:<16}", *(f"{at:g}: {value:.2f} " for at, value in points.items()))
     if folder is None:
         return
     figure = Figure(figsize=(max(2.7 * len(panels), 8), 2.9), layout="constrained")

@@ -31,8 +31,7 @@ class Posterior:
 
     def __init__(self, mixture: Mixture, evidence: Floats) -> None:
         self._mixture, self._model, self._evidence = mixture, mixture.model, evidence
-        mixture.score(np.arange(len(evidence)), evidence[None])
-        layers, work = mixture.plan.layers, mixture.work
+        layers, work = mixture.plan.layers, mixture.claims_on(evidence)
         sizes = layers["stop"] - layers["start"]
         claim = work.claim.astype(float) * (self._model.slots.status == REPRESENTATIVE)
         weights = claim * np.repeat(work.credit[:-1] / np.add.reduceat(claim, layers["start"]), sizes)
@@ -40,7 +39,7 @@ class Posterior:
         self.weights = np.append(weights[self._slots], work.credit[-1])
         self.weights /= self.weights.sum()
         self._unknown = np.flatnonzero(np.isnan(evidence[: mixture.gauges]))
-        self._students = self._condition(work.point.copy())
+        self._students = self._condition(work.point)
 
     def _condition(self, point: Floats) -> Students:
         known, unknown = np.flatnonzero(~np.isnan(point)), self._unknown

@@ -43,7 +43,10 @@ class Layer(NamedTuple):
 
 
 def layers_of(settings: ModelSettings, gauges: int) -> list[Layer]:
-    """Two coarse layers, a steady one for data of a few Gaussian modes, and a fine one for all other data."""
+    """Two coarse layers, a steady one for data of a few Gaussian modes, and a fine one for all other data.
+
+    Stored models rely on each layer's place, slots and landmarks.
+    """
     landmarks = min(settings.landmarks, gauges)
     broad = Layer(2, 2, min(2, landmarks), theta=1000, tails=4, strict=True)
     local = Layer(8, 4, 0, theta=100, tails=30, split_every=300, split_spacing=0.03, strict=True)

@@ -1,11 +1,12 @@
 """A model's arrays, with the names of its variables and all that its kernel needs."""
 
 from collections.abc import Callable, Collection
+from copy import deepcopy
 
 import numpy as np
 
 from pipeline.red import variables
-from pipeline.red.arrays import Floats, Integers, Model, scratch_for
+from pipeline.red.arrays import Floats, Integers, Model, Scratch, scratch_for
 from pipeline.red.layers import COARSE_LAYERS, plan_for
 from pipeline.red.stream import run
 from pipeline.settings.model import ModelSettings
@@ -55,10 +56,18 @@ class Mixture:
             self._run = next(iter(compiled.values())).entry_point
 
     def score(self, columns: Integers, values: Floats) -> Floats:
-        """The rows' log-densities. Nothing is learned, and `work` is left describing the last row."""
-        results, values = empty_results(len(values)), _as_compiled(values)
-        self._run(self.model, self.plan, self.work, columns, values, np.empty(0), *results)
+        """The rows' log-densities, with nothing learned."""
+        results = empty_results(len(values))
+        self._run(self.model, self.plan, self.work, columns, _as_compiled(values), np.empty(0), *results)
         return results[0]
+
+    def claims_on(self, instance: Floats) -> Scratch:
+        """The working of an instance's score, in space of its own. Values are in the order of `names`."""
+        work, columns = deepcopy(self.work), np.arange(len(instance))
+        run(
+            self.model, self.plan, work, columns, _as_compiled(instance[None]), np.empty(0), *empty_results(1)
+        )
+        return work
 
     def admit(self, newcomers: dict[Name, Floats]) -> None:
         """Takes variables in, each with a first estimate from some of its values."""

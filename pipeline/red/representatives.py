@@ -117,6 +117,8 @@ def expire(slots: Slots, layer: LayerRecord) -> int:
     for k in range(layer.start, layer.stop):
         if slots.status[k] == REPRESENTATIVE and slots.weight[k] > most:
             heaviest, most = k, slots.weight[k]
+    # While candidates come and go and take every instance, the layer must keep some weight to divide by.
+    slots.weight[heaviest] = max(most, 1e-6)
     for k in range(layer.start, layer.stop):
         if k == heaviest or slots.status[k] == FREE:
             continue
@@ -146,7 +148,7 @@ def enrol(slots: Slots, layer: LayerRecord, parent: int, novel: bool, remembered
             slot, least = k, slots.weight[k]
     slots.status[slot] = CANDIDATE
     slots.weight[slot] = 1 / (INFANCY + layer.youth * remembered) if novel else GIFT * slots.weight[parent]
-    # A candidate that must prove itself mostly fails, and would take the gift with it.
+    # A candidate that must prove a gain mostly fails, and would take the gift with it.
     if not novel and layer.proof < 0:
         slots.weight[parent] -= slots.weight[slot]
     slots.evidence[slot], slots.members[slot] = layer.prior, 1

@@ -2,16 +2,7 @@
 
 import numpy as np
 
-from pipeline.red.arrays import (
-    REPRESENTATIVE,
-    Chains,
-    Floats,
-    Gauges,
-    Model,
-    Nominals,
-    Progress,
-    Slots,
-)
+from pipeline.red.arrays import REPRESENTATIVE, Chains, Floats, Gauges, Model, Nominals, Progress, Slots
 from pipeline.red.layers import Plan
 from pipeline.red.sample import measure
 

@@ -50,6 +50,18 @@ def test_every_result_is_finite(kinds, seed, gaps):
     assert np.isfinite(surprise[WARM_UP:]).all()
 
 
+@pytest.mark.parametrize(
+    "chosen",
+    [
+        {"mahalanobis": 0.01, "theta": 10_000, "smallest_probability": 0.03},
+        {"mahalanobis": 1000, "theta": 2, "representatives": 1, "landmarks": 1},
+    ],
+)
+def test_a_stream_that_never_settles_stays_finite_under_extreme_settings(chosen):
+    log_density, _, surprise = Red(ModelSettings(**chosen)).process(block(np.arange(60_000.0) ** 1.5))
+    assert np.isfinite(np.c_[log_density, surprise][WARM_UP:]).all()
+
+
 @pytest.mark.parametrize("norm", [0.001, 2.0])
 def test_every_result_of_the_papers_form_is_finite(norm):
     values = awkward([kind for kind in KINDS if "there" not in kind], 0, 400, 0.01)

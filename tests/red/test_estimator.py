@@ -1,9 +1,11 @@
 """The Python API."""
 
 import copy
+import doctest
 import subprocess
 import sys
 from datetime import datetime, timedelta
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -146,3 +148,9 @@ def test_bad_input_is_refused_with_its_cause(model, call, message):
     with pytest.raises((TypeError, ValueError), match=message):
         call(model)
     assert model.to_bytes() == before
+
+
+def test_the_examples_in_the_docs_run():
+    page = Path(pipeline.__file__).parent.parent / "docs" / "python-api.md"
+    failed, attempted = doctest.testfile(str(page), module_relative=False)
+    assert attempted > failed == 0
