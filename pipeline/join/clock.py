@@ -14,6 +14,7 @@ _UNSET_BEFORE = 31 * YEAR
 _ALWAYS_TRUSTED = 10 * SECOND
 _GAPS_KEPT = 4
 _READINGS_TO_REWIND = 8
+_ALONE_TO_REWIND = HOUR
 
 
 class Verdict(Enum):
@@ -34,9 +35,10 @@ class Clock(Struct, array_like=True):
     doubted: int | None = None
     usual_step: int = 0
     last_step: int = 0
-    # The latest long jumps, and how many readings in a row have come from inside one.
+    # The latest long jumps, and how many readings in a row have come from inside one, since when.
     gaps: list[tuple[int, int]] = []
     strays: int = 0
+    strays_since: int = 0
 
     @property
     def best_guess(self) -> int | None:
@@ -47,11 +49,14 @@ class Clock(Struct, array_like=True):
         """A step shorter than this is too ordinary to wait for a second reading."""
         return max(_ALWAYS_TRUSTED, 2 * self.usual_step)
 
-    def observe(self, time: int, lateness: int) -> Verdict:
-        """Takes a reading's time, which may trail earlier ones by `lateness` and contradict nothing."""
+    def observe(self, time: int, lateness: int, trailing: bool) -> Verdict:
+        """Takes a reading's time, which may trail earlier ones by `lateness` and contradict nothing.
+
+        `trailing` says that it comes from a device whose own times have not gone back.
+        """
         now, doubted = self.now, self.doubted
         if now is not None and time <= now:
-            return self._observe_past(time, now, lateness)
+            return self._observe_past(time, now, lateness, trailing)
         if now is None and doubted is not None and abs(time - doubted) > YEAR:
             # One of the key's first times is wrong. Keep the likelier, unless it is contradicted twice.
             keep = not self.strays and (time < _UNSET_BEFORE or _UNSET_BEFORE <= doubted < time)
@@ -88,11 +93,14 @@ class Clock(Struct, array_like=True):
             self.usual_step = min(step, self.last_step)
         self.last_step = step
 
-    def _observe_past(self, time: int, now: int, lateness: int) -> Verdict:
+    def _observe_past(self, time: int, now: int, lateness: int, trailing: bool) -> Verdict:
         # A real gap holds no readings, so a run of them from inside it means the jump was wrong.
         if time < now - max(HOUR, lateness) and any(start < time < end for start, end in self.gaps):
+            self.strays_since = min(self.strays_since, time) if self.strays else time
             self.strays += 1
-            if self.strays < _READINGS_TO_REWIND:
+            # While two devices disagree, the clock must not swing between them.
+            contested = trailing and time - self.strays_since < _ALONE_TO_REWIND
+            if self.strays < _READINGS_TO_REWIND or contested:
                 return Verdict.FINE
             self.now, self.doubted, self.strays = time, None, 0
             self.gaps = [(start, min(end, time)) for start, end in self.gaps if start < time]

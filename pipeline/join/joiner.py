@@ -105,12 +105,12 @@ class Joiner:
         elif reading.joined or self._samples_all:
             self._join(time, reading, output)
         else:
-            self._observe(time, 0, output)
+            self._observe(time, 0, False, output)
             self._whole.examine(reading, time, output)
             self._sampler.state.whole_clock = self._clock.now
 
-    def _observe(self, time: int, lateness: int, output: Output) -> None:
-        verdict = self._clock.observe(time, lateness)
+    def _observe(self, time: int, lateness: int, trailing: bool, output: Output) -> None:
+        verdict = self._clock.observe(time, lateness, trailing)
         if verdict is Verdict.REWINDS:
             self._reorder.rewind(time, output)
             self._watch.rewind(time)
@@ -121,9 +121,15 @@ class Joiner:
 
     def _join(self, time: int, reading: Reading, output: Output) -> None:
         reorder, sampler = self._reorder, self._sampler
-        self._observe(time, self._lateness, output)
-        reorder.add(time, reading, output)
+        trailing = reorder.is_late(time) and sampler.is_news(time, reading)
+        self._observe(time, self._lateness, trailing, output)
+        if not reorder.is_late(time):
+            reorder.add(time, reading, output)
+        else:
+            output.counts["late"] += 1
+            if trailing and reorder.watermark is not None:
+                sampler.take(reorder.watermark, time, reading, output)
         for ready_time, ready in reorder.release(self._clock.now, output):
-            sampler.take(ready_time, ready, output)
+            sampler.take(ready_time, ready_time, ready, output)
         if reorder.watermark is not None:
             sampler.catch_up(reorder.watermark, output)

@@ -9,6 +9,7 @@ from pipeline.records import HOUR
 
 OTHER = "(other)"
 _ANGLES_TO_SETTLE = 1024
+_ALIKE = 10
 
 
 def code_of(label: str, labels: list[str]) -> float:
@@ -41,6 +42,11 @@ class Meter(Struct, array_like=True, gc=False, tag="meter"):
             return nan
         if total < self.total:
             # Whether reset or rolled back, what was used meanwhile is unknown: the last rate stands.
+            # But a total that falls twice running, by like amounts, is a net meter going backwards.
+            fall, fall_before = self.total - total, 0 if self.peak is None else self.peak - self.total
+            if interval and fall_before / _ALIKE < fall < fall_before * _ALIKE:
+                self.interval, rate = interval, -fall * HOUR / interval
+                self.rate = rate if isfinite(rate) else nan
             self.peak, self.total, self.time = self.total, total, time
         elif interval >= shortest_interval:
             start = self.peak if self.peak is not None and total >= self.peak else self.total

@@ -44,10 +44,10 @@ class Reorder:
     def state(self) -> ReorderState:
         return ReorderState([(time, reading) for time, _, _, reading in self._waiting], self.watermark)
 
+    def is_late(self, time: int) -> bool:
+        return self.watermark is not None and time < self.watermark
+
     def add(self, time: int, reading: Reading, output: Output) -> None:
-        if self.watermark is not None and time < self.watermark:
-            output.counts["late"] += 1
-            return
         if len(reading.values) > _VALUES_KEPT:
             output.counts["ignored_variable"] += len(reading.values) - _VALUES_KEPT
             values = dict(islice(reading.values.items(), _VALUES_KEPT))

@@ -16,6 +16,8 @@ from pipeline.records import HOUR, MINUTE, Kind, Reading
 _HOLD_INTO_OUTAGE = 15 * MINUTE
 _MOST_INSTANCES_PER_GAP = 4096
 _SHORTEST_COUNTER_STOP = 10 * MINUTE
+# The widest difference between two time zones.
+_MOST_SKEW = 26 * HOUR
 
 
 class SamplerState(Struct, array_like=True):
@@ -36,7 +38,15 @@ class Sampler:
         # No held value lapses before this time.
         self._next_lapse = -inf
 
-    def take(self, time: int, reading: Reading, output: Output) -> None:
+    def is_news(self, time: int, reading: Reading) -> bool:
+        """Whether a late reading is still its sensors' latest, as from a device whose clock trails."""
+        if not reading.values or self.state.heard is None or self.state.heard - time > _MOST_SKEW:
+            return False
+        sensors = filter(None, map(self._roster.sensors.get, reading.values))
+        return all(sensor.held_since is None or sensor.held_since <= time for sensor in sensors)
+
+    def take(self, time: int, stamped: int, reading: Reading, output: Output) -> None:
+        """Holds a reading from `time` on. That is the time it is `stamped` with, unless it is late."""
         state, watch = self.state, self._watch
         if state.heard is not None and self._next_tick() < time:
             # Only now is it known whether the gap was a usual one, to be held through.
@@ -50,7 +60,7 @@ class Sampler:
                 state.heard = time
                 watch.advance(time, output)
                 break
-        self._hold(time, reading, output)
+        self._hold(time, stamped, reading, output)
         watch.look(output)
 
     def take_untimed(self, reading: Reading, output: Output) -> None:
@@ -58,7 +68,7 @@ class Sampler:
         self._watch.skip(1, UNTIMED_STEP)
         time = self._watch.state.readings.beats * HOUR
         self._lapse(time)
-        self._hold(time, reading, output)
+        self._hold(time, time, reading, output)
         self._watch.look(output)
         if row := self._row():
             output.add(self._roster.variables, False, row, (0,), (0,))
@@ -115,7 +125,7 @@ class Sampler:
             if not isnan(sensor.held):
                 sensor.held = nan if sensor.kind is Kind.EVENT else 0.0
 
-    def _hold(self, time: int, reading: Reading, output: Output) -> None:
+    def _hold(self, time: int, stamped: int, reading: Reading, output: Output) -> None:
         roster, age = self._roster, self._watch.state.age
         if reading.clears is not None:
             for name, each in roster.sensors.items():
@@ -127,12 +137,12 @@ class Sampler:
             if value is None or sensor is None:
                 # An event that has happened stays so, though the sender blanks it at once.
                 if name in roster.sensors and roster.sensors[name].kind is not Kind.EVENT:
-                    roster.sensors[name].held = nan
-            elif _is_repeat(sensor, value, time):
+                    roster.sensors[name].held, roster.sensors[name].held_since = nan, stamped
+            elif _is_repeat(sensor, value, stamped):
                 repeats += 1
             else:
-                sensor.held = sensor.read(value, time, age, self._every // 2)
-                sensor.held_since = time
+                sensor.held = sensor.read(value, stamped, age, self._every // 2)
+                sensor.held_since = stamped
                 if sensor.kind is not Kind.GAUGE:
                     self._set_lapse(sensor, time)
         if repeats and repeats == len(reading.values):

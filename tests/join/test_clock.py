@@ -1,6 +1,6 @@
 import pytest
 
-from pipeline.records import DAY, HOUR, MINUTE
+from pipeline.records import DAY, HOUR, MINUTE, Kind
 from tests.join.streams import START, part, run, whole
 
 YEAR = 365 * DAY
@@ -92,3 +92,34 @@ def test_live_readings_follow_on_from_history(form):
     result = run(minutes(form, 0, 2000) + minutes(form, 9 * DAY, 100))
     assert result.instances[-1].clock >= 9 * DAY + 95 * MINUTE
     assert result.counts == {}
+
+
+@pytest.mark.parametrize("skew", [10 * MINUTE, HOUR, 9 * HOUR, -10 * MINUTE, -9 * HOUR])
+@pytest.mark.parametrize("pause", [1, 20])
+def test_a_device_whose_clock_stays_wrong_silences_no_other(skew, pause):
+    readings = []
+    for i in range(2000):
+        readings.append(part(i * MINUTE, {"meter": Kind.COUNTER}, right=float(i), meter=i / 60))
+        if i >= 100 and i % pause == 0:
+            readings += [part(i * MINUTE + skew + j, skewed=float(i + j)) for j in (5000, 9000)]
+    result = run(readings, cuts=range(0, len(readings), 97), restore=True)
+    clock = [each.clock for each in result.instances]
+    assert clock == sorted(clock)
+    assert result.column("right")[-1] >= 2000 - 2 * pause - 2
+    assert result.column("skewed")[-1] >= 6900
+    assert max(result.column("meter")[-30:]) == pytest.approx(1)
+    assert not any(event.variables for event in result.events)
+
+
+def test_the_clock_comes_back_when_the_device_that_was_ahead_is_heard_no_more():
+    ahead = [part(9 * HOUR + i * MINUTE, b=1.0) for i in range(3)]
+    result = run(minutes(part, 0, 100) + ahead + minutes(part, 100 * MINUTE, 200))
+    last = result.instances[-1]
+    assert (last.clock, last.values["a"]) == (296 * MINUTE, 196)
+
+
+@pytest.mark.parametrize("newer", [1.0, None])
+def test_a_late_reading_never_replaces_a_newer_one(newer):
+    readings = [part(0, b=0.0), *minutes(part, 0, 10), part(10 * MINUTE, b=newer)]
+    readings += [*minutes(part, 10 * MINUTE, 10), part(5 * MINUTE, b=5.0), *minutes(part, 20 * MINUTE, 10)]
+    assert run(readings).column("b")[-1] == newer

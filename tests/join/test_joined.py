@@ -179,3 +179,11 @@ def test_whole_history_and_joined_live_readings_share_their_columns():
     result = run(history + [part(i * MINUTE, b=3.0) for i in range(50, 60)])
     assert result.instances[-1].values == {"a": None, "b": 3}
     assert [each.clock for each in result.instances] == sorted(each.clock for each in result.instances)
+
+
+@pytest.mark.parametrize(
+    ("totals", "rate"), [([100, 101, 102, 100, 98, 96], -120), ([100, 101, 102, 101.9, 0], 60)]
+)
+def test_a_net_meter_runs_backwards_but_a_rollback_and_a_reset_do_not(totals, rate):
+    readings = [part(i * MINUTE, {"e": Kind.COUNTER}, e=float(total)) for i, total in enumerate(totals)]
+    assert run(with_heartbeat(readings)).at((len(totals) - 1) * MINUTE)["e"] == pytest.approx(rate)
