@@ -19,7 +19,7 @@ _COUNTER = re.compile(
     r"(energy(_(total|today|daily|monthly|consumed|consumption|import|export|returned|meter))?|kwh"
     r"|summation_(delivered|received)|total_(consumption|pulses)|(gas|water)_(meter|total))(_\d+)?$"
 )
-_ANGLE = re.compile(r"[._](wind_(direction|bearing)|azimuth)(_\d+)?$")
+_ANGLE = re.compile(r"[._](wind_(dir(ection)?|bearing)|azimuth)(_\d+)?$")
 
 
 @lru_cache(maxsize=4096)

@@ -89,7 +89,8 @@ class QuickPath:
         if layout.time is not None:
             raw = values.pop(layout.time)
             if type(raw) is float:
-                time = from_epoch(raw) if raw > 0 else 0
+                # A date's digits, like 202603020815, go the long way.
+                time = from_epoch(raw) if raw > 0 and not (2e11 < raw < 2.1e11 or 2e13 < raw < 2.1e13) else 0
             else:
                 try:
                     moment = _from_iso(raw)

@@ -7,7 +7,7 @@ from pipeline.decode.message import Report
 from pipeline.decode.routes import Route
 from pipeline.decode.times import CLOCK_SET_AFTER, EARLIEST, LATEST, settle
 from pipeline.decode.values import as_nominal
-from pipeline.records import Kind, Reading, UnreadableError, Value
+from pipeline.records import MINUTE, Kind, Reading, UnreadableError, Value
 from pipeline.settings import Settings
 
 # Bounds on the caches, whatever is sent.
@@ -69,18 +69,21 @@ class Shaper:
             return None
         if clears is not None and route.prefix:
             clears = f"{route.prefix}.{clears}"
-        time = timestamp if report.time is None else settle(report.time, route.zone, timestamp)
-        if time is not None and not CLOCK_SET_AFTER <= time < LATEST:
-            time = _replace_clock(time, timestamp)
         # Even empty, `kinds` keeps `send` from writing flat JSON, which would meet the rules again.
         known = kinds if kinds or route.ruled else None
+        time = _time(report, route, timestamp)
         return Reading(route.key, time, values, report.joined or route.shared, known, clears)
 
 
-def _replace_clock(time: int, timestamp: int | None) -> int:
+def _time(report: Report, route: Route, timestamp: int | None) -> int | None:
     """The record's timestamp stands in for a clock that was never set, or that is beyond belief."""
-    if timestamp is not None:
+    if report.time is None:
         return timestamp
-    if not EARLIEST <= time < LATEST:
-        raise UnreadableError("the time is outside the years 1000 to 9998")
-    return time
+    time = settle(report.time, route.zone, timestamp)
+    if timestamp is None:
+        if not EARLIEST <= time < LATEST:
+            raise UnreadableError("the time is outside the years 1000 to 9998")
+        return time
+    # A device that is ahead, or in another zone than we think, would make what it is joined with late.
+    fallible = (route.shared and not report.prefix) or (report.joined and not isinstance(report.time, int))
+    return time if CLOCK_SET_AFTER <= time < (timestamp + MINUTE if fallible else LATEST) else timestamp

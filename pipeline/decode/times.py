@@ -29,6 +29,8 @@ EARLIEST = (datetime(1000, 1, 1, tzinfo=UTC) - EPOCH) // MILLISECOND
 
 _LONGEST_TIME = 80
 _COUNT = re.compile(r"[0-9]{1,20}(\.[0-9]*)?")
+# Like 202603020815. As a count, these would be in 1976 or past 2600.
+_PACKED = re.compile(r"20[0-9]{2}[01][0-9][0-3][0-9][0-2][0-9][0-5][0-9](?:[0-5][0-9])?")
 _YEAR_FIRST = re.compile(r"([0-9]{4})[-/.]([0-9]{1,2})[-/.]([0-9]{1,2})(?:[T ,_]+([0-9]{1,2})(:.*))?")
 _ZONE_NAME = re.compile(r" ?(?:UTC|GMT|z)$|\[[\w/+-]+\]$")
 _MAIL_DATE = re.compile(r"[A-Z][a-z]{2}, [0-9]{1,2} [A-Z][a-z]{2} [0-9]{4} ")
@@ -61,15 +63,15 @@ def parse_time(raw: object) -> Written | None:
     if isinstance(raw, str):
         return _parse_text(raw.strip())
     if isinstance(raw, int | float) and not isinstance(raw, bool) and abs(raw) < 1e22:
-        return from_epoch(float(raw))
+        return _parse_text(str(raw)) if _PACKED.fullmatch(str(raw)) else from_epoch(float(raw))
     return None
 
 
 def _parse_text(text: str) -> Written | None:
     try:
-        if count := _COUNT.fullmatch(text):
-            if len(text) == 14 and text.startswith("20") and not count[1]:
-                return datetime.fromisoformat(f"{text[:8]}T{text[8:]}")
+        if _PACKED.fullmatch(text):
+            return datetime.fromisoformat(f"{text[:8]}T{text[8:]}")
+        if _COUNT.fullmatch(text):
             return from_epoch(float(text))
         moment = parsedate_to_datetime(text[:_LONGEST_TIME]) if _MAIL_DATE.match(text) else _parse_iso(text)
     except (ValueError, OverflowError):

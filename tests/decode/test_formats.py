@@ -81,3 +81,37 @@ def test_a_download_row_reads_as_the_live_message(entity, value, attributes, col
     settings = Settings(stream="home")
     row = Decoder(settings).entity(entity, value, T0, columns)
     assert decode(entity, state(entity, value, **attributes), settings) == ([row] if row else [])
+
+
+@pytest.mark.parametrize(
+    ("entity", "attributes", "kind"),
+    [
+        ("sensor.vane", {"device_class": "wind_direction", "state_class": "measurement"}, "angle"),
+        ("sensor.wind_bearing", {"state_class": "measurement"}, "angle"),
+        ("sensor.cellar", {"device_class": "gas"}, "counter"),
+        ("sensor.kitchen_energy", {"device_class": "power"}, None),
+        ("sensor.home_battery", {"device_class": "power"}, None),
+    ],
+)
+def test_an_entitys_attributes_count_for_more_than_its_name(entity, attributes, kind):
+    expected = part("sensors", {entity: 7.0}, T0, kind and {entity: kind})
+    assert decode(entity, state(entity, "7", **attributes)) == [expected]
+
+
+@pytest.mark.parametrize(
+    ("key", "more"), [("receiver", {"time": "2026-03-02 08:15:00"}), (None, {"battery_ok": 1})]
+)
+def test_a_radio_sensor_is_known_with_a_key_or_without_a_time(key, more):
+    [reading] = decode(key, {"model": "Nexus-TH", "id": 7, "channel": 1, "humidity": 50, **more})
+    assert (reading.key, reading.values) == ("Nexus-TH/1/7", {"humidity": 50})
+
+
+def test_a_thermostats_programme_is_left_out():
+    programme = {"workdays": [{"hour": 6, "temperature": 20}], "holidays_schedule": "06:00/20"}
+    message = {"local_temperature": 19.5, "max_temperature": 35, **programme}
+    assert decode("zigbee2mqtt/valve", message) == [part("valve", {"local_temperature": 19.5})]
+
+
+def test_a_bare_value_reads_the_same_through_telegraf():
+    relayed = decode("nas", "mqtt_consumer,host=nas,topic=home/den/co2 value=640")
+    assert relayed == decode("home/den/co2", "640") == [part("home/den", {"co2": 640.0})]

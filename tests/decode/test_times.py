@@ -5,6 +5,7 @@ import pytest
 from pipeline.decode.times import read_time
 from pipeline.records import HOUR, UnreadableError
 from pipeline.settings import Settings
+from pipeline.settings.rules import Rule
 from tests.decode.samples import RECEIVED, T0, decode, whole
 
 # 02:30 comes twice in Berlin on this night.
@@ -71,3 +72,20 @@ def test_each_key_has_its_own_zone():
     settings = Settings(keys={"tokyo": {"timezone": "Asia/Tokyo"}})
     message = {"time": "2026-03-02 07:15:00", "a": 1}
     assert [decode(key, message, settings)[0].time for key in ("home", "tokyo")] == [T0, T0 - 9 * HOUR]
+
+
+@pytest.mark.parametrize("digits", [202603020815, 20260302081500, "202603020815"])
+def test_a_dates_digits_are_no_count(digits):
+    assert decode("home", {"time": digits, "a": 1}) == [whole({"a": 1.0}, T0)]
+
+
+def test_a_date_and_a_time_of_day_are_read_together():
+    assert decode("home", {"date": "2026-03-02", "time": "08:15", "a": 1}) == [whole({"a": 1.0}, T0)]
+
+
+def test_a_device_that_is_ahead_of_its_record_cannot_make_others_late():
+    assert decode("tele/plug/SENSOR", {"Time": "2026-03-02T09:15:00", "a": 1})[0].time == RECEIVED
+    ahead, shared = {"time": T0 + HOUR, "a": 1}, Settings(rule=(Rule(stream="home"),))
+    assert decode("plug", ahead, shared)[0].time == RECEIVED
+    assert decode("plug", ahead)[0].time == T0 + HOUR
+    assert decode("plug", {"time": T0 - HOUR, "a": 1}, shared)[0].time == T0 - HOUR

@@ -1,11 +1,14 @@
 """Plain JSON: an object is one instance, and an array holds several. Nested names are joined by dots."""
 
+import re
 from typing import Any
 
 from pipeline.decode import times
 from pipeline.decode.message import Message, Report, leaves, time_field
 from pipeline.decode.values import as_label
 from pipeline.records import UnreadableError
+
+_DATE_AND_CLOCK = re.compile(r"[0-9]{4}[-/][0-9]{1,2}[-/][0-9]{1,2} [0-9]{1,2}:[0-9]{2}.*")
 
 
 def recognises(message: Message) -> bool:
@@ -22,6 +25,8 @@ def read(message: Message) -> list[Report]:
 def _read_row(message: Message, fields: dict[str, Any]) -> Report:
     settings = message.settings
     report = Report(message.own_key, joined=False)
+    if settings.time not in fields:
+        _join_date_and_clock(fields)
     if (time := find_time(fields, settings.time)) is not None:
         report.time = time_field(fields, time)
         del fields[time]
@@ -33,6 +38,14 @@ def _read_row(message: Message, fields: dict[str, Any]) -> Report:
     for name, raw in fields.items():
         report.add(name, raw)
     return report
+
+
+def _join_date_and_clock(fields: dict[str, Any]) -> None:
+    """Makes one field of `"date": "2026-03-02", "time": "08:15"`."""
+    for date, clock in (("date", "time"), ("Date", "Time")):
+        if date in fields and _DATE_AND_CLOCK.fullmatch(both := f"{fields[date]} {fields.get(clock)}"):
+            fields[clock] = both
+            del fields[date]
 
 
 def key_field(fields: dict[str, Any], chosen: str | None, record_key: str | None) -> str | None:

@@ -26,6 +26,8 @@ _HOUSEKEEPING_CLASSES = (
     *("battery", "battery_charging", "signal_strength", "connectivity", "update"),
     *("timestamp", "date", "uptime"),
 )
+_METERED_CLASSES = ("energy", "gas", "water")
+_POWER_CLASSES = ("power", "energy", "energy_storage")
 _CLASS_KINDS = {"total_increasing": Kind.COUNTER, "total": Kind.COUNTER, "measurement_angle": Kind.ANGLE}
 
 
@@ -74,12 +76,22 @@ def read_entity(key: str, entity: str, state: object, attributes: dict[str, Any]
 
 
 def _kind(entity: str, attributes: dict[str, Any]) -> Kind | None:
-    if state_class := attributes.get("state_class"):
-        return _CLASS_KINDS.get(str(state_class))
-    return Kind.ANGLE if attributes.get("device_class") == "wind_direction" else entities.kind(entity)
+    """What the attributes say, and failing that, the name."""
+    device_class, state_class = attributes.get("device_class"), attributes.get("state_class")
+    if stated := _CLASS_KINDS.get(str(state_class)):
+        return stated
+    named = entities.kind(entity)
+    if device_class == "wind_direction" or named is Kind.ANGLE:
+        return Kind.ANGLE
+    if state_class:
+        return None
+    return named if device_class is None else Kind.COUNTER if device_class in _METERED_CLASSES else None
 
 
 def _why_left_out(entity: str, state: object, attributes: dict[str, Any]) -> str | None:
-    if attributes.get("device_class") in _HOUSEKEEPING_CLASSES:
+    device_class = attributes.get("device_class")
+    if device_class in _HOUSEKEEPING_CLASSES or attributes.get("unit_of_measurement") == "dBm":
         return HOUSEKEEPING
+    if device_class in _POWER_CLASSES:  # Whatever the name says: this battery runs the house.
+        return None
     return entities.why_left_out(entity, state)

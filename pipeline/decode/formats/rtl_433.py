@@ -11,11 +11,11 @@ _IDENTITY = ("model", "channel", "id")
 # Any flat message may have a `model` and an `id`, so it takes one of rtl_433's own names as well.
 _OWN_NAME = re.compile(
     r"battery_(ok|mV|V)|(temperature|setpoint)(_\d)?_[CF]|rain_(mm|in)|wind_dir_deg"
-    r"|wind_(avg|max)_(m_s|km_h|mi_h)|pressure_(hPa|kPa|PSI)"
+    r"|wind_(avg|max)_(m_s|km_h|mi_h)|pressure_(hPa|kPa|PSI)|tristate"
 )
 _OWN_TIME = re.compile(r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d(\.\d+)?|\d{10}(\.\d+)?")
 _HOUSEKEEPING = re.compile(
-    r"(sub)?type|mic|(new_?)?battery\w*|supercap_V|protocol|description|mod|freq\d?|rssi|snr|noise|tag"
+    r"(sub|sensor_)?type|tristate|mic|(new_?)?battery\w*|supercap_V|protocol|description|mod|freq\d?|rssi|snr|noise|tag"
     r"|seq(uence(_num)?)?|(message|msg)_type|flags|status|test|startup|radio_clock|firmware|exception"
     r"|raw(_\w+)?|data|codes?(\..*)?|rows\..*|num_rows|counter|repeat|transmit|heartbeat|\w+_id|sid|unknown\w*"
 )
@@ -32,8 +32,10 @@ def recognises(message: Message) -> bool:
     if fields.get("mic") in ("CRC", "CHECKSUM", "PARITY", "DIGEST"):
         return True
     if any(map(_OWN_NAME.fullmatch, fields)):
-        return "time" in fields and (named or message.key is None)
-    return named and message.key is None and _OWN_TIME.fullmatch(str(fields.get("time"))) is not None
+        return ("time" in fields) + named + (message.key is None) >= 2
+    # Its models are named like "Nexus-TH".
+    likely = message.key is None or ("channel" in fields and "id" in fields and "-" in fields["model"])
+    return named and likely and _OWN_TIME.fullmatch(str(fields.get("time"))) is not None
 
 
 def read(message: Message) -> list[Report]:

@@ -16,7 +16,7 @@ _RELAY = re.compile(r"POWER\d*|Dimmer\d*")
 _REPEATED = re.compile(r"ENERGY[._](Today|Yesterday|Period)\w*(\.\d+)?")
 _HOUSEKEEPING = re.compile(
     r"\w+Unit|Epoch|ESP32[._].*|(.*[._])?(Time|TotalStartTime|Id|ID|Device|Name|Endpoint|Group|LinkQuality"
-    r"|RSSI|Battery\w*|LastSeen\w*|mac|MAC|Meter_(id|number))"
+    r"|RSSI|Battery\w*|LastSeen\w*|mac|MAC|(?i:(Meter|Server)_?(id|number)))"
 )
 _COUNTER = re.compile(
     r"COUNTER[._]C\d+"

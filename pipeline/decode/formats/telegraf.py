@@ -10,7 +10,7 @@ from pipeline.decode.times import CLOCK_SET_AFTER
 from pipeline.decode.values import as_label
 from pipeline.records import UnreadableError
 
-_BEHIND_MQTT = (zigbee2mqtt, tasmota, shelly, rtl_433, esphome)
+_BEHIND_MQTT = (zigbee2mqtt, tasmota, shelly, rtl_433, esphome, mqtt)
 # The measurement that Telegraf's MQTT input gives to everything, and the field of a bare value.
 _MQTT_INPUT = "mqtt_consumer"
 _BARE_FIELD = "value"
@@ -82,7 +82,7 @@ def _read_metric(message: Message, metric: Metric) -> list[Report]:
 
 
 def _read_relayed(message: Message, metric: Metric) -> list[Report] | None:
-    """The metric as the MQTT message that it was made from, if its topic is a known producer's."""
+    """The metric as the MQTT message that it was made from, unless that was plain JSON."""
     topic = metric.tags["topic"]
     bare = metric.fields.keys() == {_BARE_FIELD}
     text = str(metric.fields[_BARE_FIELD]) if bare else ""

@@ -15,7 +15,8 @@ _HOUSEKEEPING = re.compile(
 )
 _SETTING = re.compile(
     r"(color_mode|color_options|level_config|power_on_behavior|power_outage_memory|child_lock|indicator"
-    r"|led_|(weekly_)?schedule|temperature_unit|keep_time|auto_off).*"
+    r"|led_|(\w+_)?schedule|temperature_unit|keep_time|auto_off|identify|programming_mode|workdays|holidays"
+    r"|(max|min|comfort|eco)_temperature$).*"
     r"|.*(calibration|precision|sensitivity|_startup|_timeout|_interval|_threshold|_limit)"
 )
 _COUNTER = re.compile(r"((produced|consumed|total)_)?energy(_\w+)?|consumption|water_consumed")
@@ -59,6 +60,8 @@ def read(message: Message) -> list[Report]:
 
 
 def _why_left_out(field: str, fields: dict[str, Any]) -> str | None:
+    if field == "energy_yesterday":
+        return "it repeats `energy`"
     if _HOUSEKEEPING.fullmatch(field) or (field == "voltage" and _runs_on_battery(fields)):
         return HOUSEKEEPING
     return "a setting of the device" if _SETTING.fullmatch(field) else None
