@@ -9,7 +9,7 @@ import msgspec
 
 from pipeline.cli.options import BROKER, MESSAGES, TABLES, TOPICS, WrongUse, with_settings
 from pipeline.cli.terminal import printable, progress_bar, unreadable_is_wrong_use, warn
-from pipeline.events import RejectedEvent, Source, moment
+from pipeline.events import RejectedEvent, Source, moment, rejection
 from pipeline.records import Reading, UnreadableError
 
 if TYPE_CHECKING:
@@ -58,7 +58,6 @@ def inspect(files: tuple[str, ...], readings: bool, limit: int, settings: "Setti
 def _peek(settings: "Settings", limit: int, remarks: "Remarks") -> Iterator[list[Reading | RejectedEvent]]:
     from pipeline.decode import Decoder
     from pipeline.files.messages import Record, read_record
-    from pipeline.files.remarks import rejection
     from pipeline.kafka.errors import KafkaProblem
     from pipeline.kafka.peek import peek
 

@@ -20,6 +20,15 @@ if TYPE_CHECKING:
     from pipeline.files.replay import Summary
     from pipeline.settings import Settings
 
+_COUNTED = {
+    "bad_time": "Readings with a time that the next ones contradicted",
+    "ignored_variable": "Values ignored, past the limit on variables",
+    "late": "Late readings (sort the input by time, or raise `lateness` under [join])",
+    "late_for_window": "Instances too late for their window",
+    "repeated": "Repeats dropped",
+    "wrong_type": "Values read as missing, being text among numbers or the reverse",
+}
+
 
 @click.command()
 @click.argument("files", metavar="FILE...", nargs=-1, required=True)
@@ -56,7 +65,7 @@ def replay(files: tuple[str, ...], out: Path, no_report: bool, settings: "Settin
         raise click.ClickException(printable(f"cannot write to {out}: {error.strerror or error}")) from None
 
     warn(*remarks.warnings.values(), *summary.notes)
-    warn(*(f"{reason.replace('_', ' ').capitalize()}: {n:,}" for reason, n in sorted(summary.counts.items())))
+    warn(*(f"{_COUNTED.get(reason, reason)}: {n:,}" for reason, n in sorted(summary.counts.items())))
     warn_of_rejected(summary.rejected, summary.first_rejected)
     if summary.readings and not summary.scored:
         warn(f"Nothing was scored: a stream first warms up, for at most {WARM_UP_INSTANCES} instances.")

@@ -11,7 +11,8 @@ from zoneinfo import ZoneInfo
 from pipeline.decode.message import quoted
 from pipeline.decode.times import CERTAIN_TIME_NAMES, plain_name, time_name_rank
 from pipeline.files.cells import read_cell, tidy
-from pipeline.files.dates import TIME_OF_DAY, read_count, read_date, read_serial
+from pipeline.files.dates import MIDNIGHT, TIME_OF_DAY, read_count, read_date, read_serial
+from pipeline.files.units import without_unit
 from pipeline.records import DAY, UnreadableError
 from pipeline.settings import Settings
 
@@ -77,6 +78,9 @@ def find_roles(header: list[str], sample: list[Sequence[str]], settings: Setting
     for place in rest:
         if names[place] not in settings.ignore:
             _warn_of_other_times(names[place], sample[place], time is not None, warn)
+    if time and time.clock is None and key is None:
+        unexplained = [j for j in rest if names[j] not in (*settings.nominal, *settings.ignore)]
+        _warn_if_long(names, sample, sample[time.place], unexplained, warn)
     return Roles("wide", names, key, time, [], rest)
 
 
@@ -160,7 +164,8 @@ def _find_time(
             if certain
             else mostly(place, is_date if place in ranks else partial(_is_written_date, zone=zone))
         ):
-            return TimeColumn(place, "date", None if mostly(place, lambda cell: ":" in cell) else clock)
+            has_clock = mostly(place, lambda cell: ":" in MIDNIGHT.sub("", cell))
+            return TimeColumn(place, "date", None if has_clock else clock)
         # Whole numbers of this size under another name are more likely seconds than days.
         fractions = any("." in cell or "," in cell for cell in sample[place])
         named = "date" in plain or (fractions and certain)
@@ -185,6 +190,20 @@ def _warn_of_other_times(name: str, cells: Sequence[str], timed: bool, warn: War
         )
     elif not timed and _is_written_date(first, UTC):
         warn(name, f"column {quoted(name)} is read as a variable. If it holds the time, name it with --time")
+
+
+def _warn_if_long(
+    names: list[str], sample: list[Sequence[str]], times: Sequence[str], rest: list[int], warn: Warn
+) -> None:
+    """Read as wide, a table of several sensors' values would quietly pour them all into one variable."""
+    texts = [j for j in rest if sample[j] and isinstance(read_cell(without_unit(sample[j][0]), None), str)]
+    valued = any(plain_name(names[j]) == "value" for j in rest)
+    if texts and (valued or 2 * len(set(times)) <= len(times)):
+        warn(
+            "long",
+            f"each row is read as one instance of one stream. If {_listed([names[j] for j in texts])} "
+            "tells sensors apart, name it with --variable, or with --key for a stream each",
+        )
 
 
 def _is_written_date(cell: str, zone: tzinfo) -> bool:

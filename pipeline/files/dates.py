@@ -9,12 +9,26 @@ from pipeline.records import SECOND
 
 # Two numbers that are the day and the month, the year, and the rest.
 DAY_AND_MONTH = re.compile(r"([0-9]{1,2})([/.-]) ?([0-9]{1,2})\2 ?([0-9]{4}|[0-9]{2})(?:[T ,]+(.*))?")
-TIME_OF_DAY = re.compile(r"[0-9]{1,2}:[0-9]{2}(?::[0-9]{2}(?:[.,][0-9]+)?)? ?(?:[AaPp][Mm])?")
+TIME_OF_DAY = re.compile(
+    r"[0-9]{1,2}(?::[0-9]{2}(?::[0-9]{2}(?:[.,][0-9]+)?)?|\.[0-5][0-9]\.[0-5][0-9])\s?(?:[AaPp]\.?[Mm]\.?)?"
+)
+# What a spreadsheet adds to a date that has no time of day.
+MIDNIGHT = re.compile(r"[T ]0?0:00(?::00)?$")
+_RESPELLINGS = [
+    (re.compile(pattern), plain)
+    for pattern, plain in (
+        (r"^([0-9]{4}) ?[年년] ?([0-9]{1,2}) ?[月월] ?([0-9]{1,2}) ?[日일] ?", r"\1-\2-\3 "),
+        (r"(?<=[0-9]) ([0-9]{1,2})\.([0-9]{2})\.([0-9]{2})$", r" \1:\2:\3"),
+        (r"\s?([AaPp])\.\s?[Mm]\.$", r" \1m"),
+        # Words that add nothing, like a zone's name after its offset.
+        (r" Uhr$|(?<=[+-][0-9]{4}) (?:[A-Z]{3,5}|\(.*\))$", ""),
+    )
+]
 _HAS_WORDS = re.compile(r"(?=.*[0-9])(?=.*[A-Za-z]{2})")
 _DIGITS_OF_A_DATE = re.compile(r"(?:19|20)[0-9]{6}")
 # Meters close a day at 24:00.
 _END_OF_DAY = re.compile(r"[T ]24:00(?::00)?$")
-_LONGEST = 80
+_LONGEST = 100
 _SERIAL_ZERO = datetime(1899, 12, 30)
 # The years 1990 to 2099.
 _SERIAL_DAYS = (32_874, 73_051)
@@ -31,6 +45,8 @@ def read_date(text: str, zone: tzinfo, order: str | None = None, near: int | Non
     if (time := read_time(text, zone, near)) is not None or len(text) > _LONGEST:
         return time
     text = tidy(text)
+    for spelling, plain in _RESPELLINGS:
+        text = spelling.sub(plain, text).strip()
     if parts := DAY_AND_MONTH.fullmatch(text):
         first, separator, second, year, rest = parts.groups()
         day_first = order == "dmy" if order else int(first) > 12 or (separator == "." and int(second) <= 12)

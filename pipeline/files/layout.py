@@ -10,6 +10,7 @@ from typing import NamedTuple
 from pipeline.files.cells import read_cell, tidy
 from pipeline.files.dates import TIME_OF_DAY, read_date
 from pipeline.files.rows import split_line
+from pipeline.files.units import without_unit
 from pipeline.records import UnreadableError
 
 # Where two fit equally well the earlier wins, since a comma may be a decimal mark.
@@ -162,7 +163,7 @@ class _Body:
 
 
 def _holds(cell: str) -> _Holds:
-    value = read_cell(cell, None)
+    value = read_cell(without_unit(cell), None)
     if value is None:
         return _Holds.NOTHING
     if isinstance(value, float) or TIME_OF_DAY.fullmatch(cell):

@@ -12,11 +12,11 @@ from pipeline.decode import Decoder
 from pipeline.decode.formats.flat import time_candidates
 from pipeline.decode.message import leaves
 from pipeline.decode.times import from_epoch
-from pipeline.events import Source
+from pipeline.events import Source, rejection
 from pipeline.files.charset import Charset
 from pipeline.files.columns import not_found
 from pipeline.files.json_dates import field_to_respell, parse_object, respelled
-from pipeline.files.remarks import Batch, Remarks, rejection
+from pipeline.files.remarks import Batch, Remarks
 from pipeline.files.source import LINE_BYTES
 from pipeline.records import Reading, UnreadableError
 from pipeline.settings import Settings
@@ -87,7 +87,8 @@ def read_messages(
                 record = _undump(line) if dump else Record("", None, None, None, line.strip())
                 readings = read_record(decoder, record, remarks)
             except UnreadableError as error:
-                batch.rejected.append(rejection(Source(file=name, line=number), str(error), line))
+                source = Source(file=name, line=number)
+                batch.rejected.append(rejection(source, str(error), line.rstrip(b"\r\n")))
                 continue
             batch.readings.extend(readings)
             if batch.ranks is not None and readings:

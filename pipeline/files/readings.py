@@ -6,15 +6,15 @@ from glob import has_magic
 import msgspec
 
 from pipeline.decode import Decoder, Ignored
-from pipeline.decode.message import quoted
-from pipeline.decode.routes import check_name
+from pipeline.decode.message import check_name, quoted
 from pipeline.decode.values import as_nominal
-from pipeline.events import RejectedEvent, Source
+from pipeline.events import RejectedEvent
 from pipeline.files.cells import read_cell, read_plain_numbers, tidy
 from pipeline.files.columns import Roles, find_column, not_found
-from pipeline.files.remarks import Remarks, rejection
+from pipeline.files.remarks import Remarks
 from pipeline.files.row_times import TimeReader
-from pipeline.files.rows import Rows
+from pipeline.files.rows import Rows, rejected_row
+from pipeline.files.units import without_unit
 from pipeline.limits import NAME_BYTES
 from pipeline.records import DEFAULT_KEY, Reading, UnreadableError, Value
 from pipeline.settings import Settings
@@ -64,8 +64,7 @@ class ReadingMaker:
                 time = times.read(written[row], key, order) if times else None
                 reading = self._make(key, time, naming[row] if naming else "", own, ignored)
             except UnreadableError as error:
-                source = Source(file=self._file, line=rows.numbers[row])
-                rejected.append(rejection(source, str(error), rows.texts[row]))
+                rejected.append(rejected_row(self._file, rows.numbers[row], str(error), rows.texts[row]))
                 continue
             if reading:
                 readings.append(reading)
@@ -161,5 +160,5 @@ def _tidied(cells: Sequence[str]) -> list[str]:
 
 
 def _mostly_numbers(cells: Sequence[str]) -> bool:
-    values = [value for cell in cells if (value := read_cell(cell, None)) is not None]
+    values = [value for cell in cells if (value := read_cell(without_unit(cell), None)) is not None]
     return 2 * sum(isinstance(value, float) for value in values) > len(values)

@@ -5,8 +5,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from pipeline.decode import Ignored
-from pipeline.events import RejectedEvent, Source
-from pipeline.limits import REJECTED_MESSAGE_CHARACTERS
+from pipeline.events import RejectedEvent
 from pipeline.records import Reading
 
 _MOST_IGNORED = 10_000
@@ -42,10 +41,3 @@ class Remarks:
     def ignore(self, *ignored: Ignored) -> None:
         if len(self.ignored) < _MOST_IGNORED:
             self.ignored.update(dict.fromkeys(ignored))
-
-
-def rejection(source: Source, reason: str, message: str | bytes | None) -> RejectedEvent:
-    if not isinstance(message, str):
-        message = (message or b"")[: 4 * REJECTED_MESSAGE_CHARACTERS].decode(errors="replace")
-    text = message[:REJECTED_MESSAGE_CHARACTERS].rstrip("\r\n")
-    return RejectedEvent(source=source, reason=reason, message=text)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from zoneinfo import ZoneInfo
 
 from pipeline.files.columns import TimeColumn, not_a_time
-from pipeline.files.dates import read_count, read_date, read_serial
+from pipeline.files.dates import MIDNIGHT, read_count, read_date, read_serial
 from pipeline.records import MINUTE, UnreadableError
 from pipeline.settings import Settings
 
@@ -34,7 +34,10 @@ class TimeReader:
         if self._column.clock is None:
             return columns[self._column.place]
         pairs = zip(columns[self._column.place], columns[self._column.clock], strict=True)
-        return [f"{day.strip()} {clock.strip()}" if clock.strip() else "" for day, clock in pairs]
+        return [
+            f"{MIDNIGHT.sub('', day.strip())} {clock.strip()}" if clock.strip() else ""
+            for day, clock in pairs
+        ]
 
     def read(self, text: str, key: str, order: str | None) -> int:
         """Raises UnreadableError."""

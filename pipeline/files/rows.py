@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 from typing import NamedTuple
 
-from pipeline.events import RejectedEvent
+from pipeline.events import RejectedEvent, Source, rejection
 from pipeline.limits import MESSAGE_BYTES
 
 # The most lines that one row may span, with line breaks inside quotes.
@@ -20,6 +20,10 @@ class Rows(NamedTuple):
     texts: list[str]
     cells: list[list[str]]
     rejected: list[RejectedEvent]
+
+
+def rejected_row(file: str, number: int, reason: str, text: str) -> RejectedEvent:
+    return rejection(Source(file=file, line=number), reason, text.rstrip("\r\n").encode(errors="replace"))
 
 
 def split_line(line: str, separator: str) -> list[str]:

@@ -3,15 +3,15 @@
 from collections.abc import Iterator, Sequence
 from itertools import chain, pairwise
 
-from pipeline.events import Source
 from pipeline.files import doubts
 from pipeline.files.charset import Charset
 from pipeline.files.columns import Roles, find_roles
 from pipeline.files.layout import SEPARATORS, Layout, find_layout
 from pipeline.files.readings import ReadingMaker
-from pipeline.files.remarks import Batch, Remarks, rejection
-from pipeline.files.rows import Rows, split_rows
+from pipeline.files.remarks import Batch, Remarks
+from pipeline.files.rows import Rows, rejected_row, split_rows
 from pipeline.files.source import read_start
+from pipeline.files.units import Units
 from pipeline.limits import MESSAGE_BYTES
 from pipeline.records import Reading
 from pipeline.settings import Settings
@@ -45,11 +45,16 @@ def read_table(
 
     dates = [roles.time.place] if roles.time and roles.time.spelling == "date" else []
     order = doubts.date_order(settings.date_order, dates)
-    mark = doubts.decimal_mark(settings.decimal, maker.number_places, layout.separator)
+    # A download's states are as Home Assistant wrote them, unless a spreadsheet has saved it again.
+    untouched = roles.kind == "history" and layout.separator == ","
+    given = settings.decimal or ("." if untouched else None)
+    mark = doubts.decimal_mark(given, maker.number_places, layout.separator)
+    naming = roles.naming if roles.key is None else [roles.key, *roles.naming]
+    units = Units([] if roles.kind == "history" else maker.number_places, naming, sample)
     lines = chain([start[skip:]], map(charset.decode, batches))
     whole = (_sift(rows, name, layout, roles) for rows in split_rows(lines, first, layout.separator))
     needs_sorting = None
-    for rows in doubts.once_answered(whole, [order, mark]):
+    for rows in doubts.once_answered(map(units.take_off, whole), [order, mark]):
         readings, rejected = maker.read(rows, order.answer, mark.answer or ".")
         if needs_sorting is None and readings:
             needs_sorting = roles.kind == "history" or _is_out_of_order(readings[: _SAMPLE_LINES // 2])
@@ -82,7 +87,7 @@ def _sift(rows: Rows, name: str, layout: Layout, roles: Roles) -> Rows:
             ):
                 continue
             if reason := _fault(text, tidied, least, width, roles):
-                kept.rejected.append(rejection(Source(file=name, line=number), reason, text))
+                kept.rejected.append(rejected_row(name, number, reason, text))
                 continue
             cells = (cells + [""] * width)[:width]
         kept.numbers.append(number)

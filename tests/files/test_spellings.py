@@ -144,3 +144,40 @@ def test_a_table_of_nothing_but_text():
 def test_what_cannot_be_read_names_the_file_and_the_cause(content, cause):
     with pytest.raises(UnreadableError, match=f"file0: .*{cause}"):
         read(content)
+
+
+@pytest.mark.parametrize(
+    "written",
+    [
+        *("13.03.2026 20:15 Uhr", "3/13/2026 8:15:00 p.m.", "2026年3月13日 20:15", "13/03/2026 20.15.00"),
+        *(
+            "2026-03-13 21:15:00 +0100 CET",
+            "Fri Mar 13 2026 21:15:00 GMT+0100 (Central European Standard Time)",
+        ),
+        *("202603132015", "13/03/2026;20.15.00", "2026-03-13 00:00:00;20:15:00"),
+    ],
+)
+def test_times_as_other_programs_and_countries_write_them(written):
+    header = "Date;Time;a" if ";" in written else "time;a"
+    result = read(f"{header}\n{written};1\n")
+    assert (result.times, result.values) == ([at("2026-03-13T20:15")], [{"a": 1}])
+
+
+def test_numbers_lose_their_unit_while_it_stays_the_same():
+    result = read("t;h;p;room\n21,5 °C;40%;900 W;2A\n-3,5 °C;--;1,2 kW;2B\n")
+    assert result.values == [
+        {"t": 21.5, "h": 40, "p": 900, "room": "2A"},
+        {"t": -3.5, "h": None, "p": None, "room": "2B"},
+    ]
+    assert "'1,2 kW' on line 3" in result.warnings[0]
+
+
+def test_each_variable_of_a_long_table_has_its_own_unit():
+    table = "time,item,value\n2026-03-02 08:00,t,21.5 °C\n2026-03-02 08:00,h,40 %\n"
+    assert read(table, variable=("item",)).values == [{"t": 21.5}, {"h": 40}]
+    assert "--variable" in read(table).warnings[0]
+
+
+def test_a_downloads_text_raises_no_doubt_about_decimals():
+    download = 'entity_id,state,last_changed\nsensor.rooms,"1,234",2026-03-02T07:00:00.000Z\n'
+    assert len(read(download).readings) == 1
