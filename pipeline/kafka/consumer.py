@@ -14,6 +14,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition
 from aiokafka.errors import CommitFailedError, IllegalStateError, KafkaError
+from faust.exceptions import ConsumerNotStarted
 from faust.transport.drivers import aiokafka as driver
 from faust.types import TP, Message
 
@@ -23,6 +24,7 @@ from pipeline.settings import Settings, milliseconds
 T = TypeVar("T")
 
 _FETCH_WAIT_MS = 200
+_FRESH_MS = 1000
 # Large rounds give each key many readings a call; these two also bound the memory that a backlog takes.
 _FETCH_BYTES = 4 << 20
 _ROUND_RECORDS = 100_000
@@ -34,9 +36,11 @@ class Batch(NamedTuple):
     topic: str
     partition: int
     records: list[ConsumerRecord]
-    # The offset of the next fetch, and how many more the broker has (None before its first answer).
+    # The offset of the next fetch, and how many more the broker had when it last answered.
     end: int
-    lag: int | None
+    lag: int
+    # Whether that answer is recent. A partition is not asked again while a batch of it waits.
+    fresh: bool
 
 
 @dataclass
@@ -65,6 +69,7 @@ class _Thread(driver.AIOKafkaConsumerThread):
             heartbeat_interval_ms=min(session // 4, 1000),
             rebalance_timeout_ms=max(session, 60_000),  # time for the last checkpoint
             request_timeout_ms=max(session, 60_000) + 5000,
+            max_poll_interval_ms=2**31 - 1,  # a spare worker never fetches, nor does one in an outage
             metadata_max_age_ms=5000,  # how soon added partitions are seen
         )
 
@@ -81,6 +86,7 @@ class RoundConsumer(driver.Consumer):
         self.held_back: set[tuple[str, int]] = set()
         self._sought_epoch = -1
         self._restoring: list[TopicPartition] | None = None
+        self._assigned = False
         self._fetching = asyncio.Lock()
 
     def _new_consumer_thread(self) -> _Thread:
@@ -96,11 +102,18 @@ class RoundConsumer(driver.Consumer):
     async def on_partitions_revoked(self, revoked: set[TP]) -> None:
         self.epoch += 1
         self._restoring, self.held_back, self.lags = None, set(), {}
+        self._assigned = False
         await super().on_partitions_revoked(revoked)
+
+    async def on_partitions_assigned(self, assigned: set[TP], generation_id: int = 0) -> None:
+        await super().on_partitions_assigned(assigned, generation_id)
+        # Faust abandons the last recovery only now. Whatever that did since the revocation is void.
+        self.stop_flow()
+        self._assigned = True
 
     async def seek_wait(self, partitions: Mapping[TP, int]) -> None:
         """Recovery says where each changelog resumes. A fetch under way would lose records behind it."""
-        epoch = self.epoch
+        epoch = self.epoch if self._assigned else None
         async with self._fetching:
             await super().seek_wait(partitions)
             self._restoring = [TopicPartition(*tp) for tp in partitions] if epoch == self.epoch else None
@@ -157,7 +170,7 @@ class RoundConsumer(driver.Consumer):
             raise IllegalStateError from None
         if epoch != self.epoch:
             return
-        self.lags = {topic: sum(b.lag or 0 for b in batches if b.topic == topic) for topic, _ in inputs}
+        self.lags = {topic: sum(b.lag for b in batches if b.topic == topic) for topic, _ in inputs}
         rounds = []
         for topics in self.transport.agent_topics:
             if own := [batch for batch in batches if batch.topic in topics]:
@@ -170,8 +183,9 @@ class RoundConsumer(driver.Consumer):
             while epoch == self.epoch and not round_.done.is_set():
                 with suppress(TimeoutError):
                     await asyncio.wait_for(round_.done.wait(), 1)
-        self.last_round = time.monotonic()
-        await asyncio.sleep(began + _ROUND_SECONDS - self.last_round)
+        if not inputs or any(batch.fresh or batch.records for batch in batches):
+            self.last_round = time.monotonic()
+        await asyncio.sleep(began + _ROUND_SECONDS - time.monotonic())
 
     async def _rewind(self, inputs: Collection[TopicPartition]) -> None:
         committed = await self._client.seek_to_committed(*inputs) if inputs else {}
@@ -187,20 +201,14 @@ class RoundConsumer(driver.Consumer):
         fetched = await client.getmany(*wanted, timeout_ms=_FETCH_WAIT_MS, max_records=_ROUND_RECORDS)
         batches = []
         for tp in inputs:
-            end, stable = await client.position(tp), client.last_stable_offset(tp)
-            batches.append(
-                Batch(
-                    tp.topic,
-                    tp.partition,
-                    fetched.get(tp, []),
-                    end,
-                    None if stable is None else max(stable - end, 0),
-                )
-            )
+            end = await client.position(tp)
+            lag = max((client.last_stable_offset(tp) or 0) - end, 0)
+            fresh = time.time() * 1000 - (client.last_poll_timestamp(tp) or 0) < _FRESH_MS
+            batches.append(Batch(tp.topic, tp.partition, fetched.get(tp, []), end, lag, fresh))
         return batches
 
     async def commit_offsets(self, offsets: Mapping[tuple[str, int], int]) -> bool:
-        """False if the group has moved on or the broker is away. Either only means repeats later."""
+        """False if the group has moved on, which only means repeats. It waits for a broker that is away."""
         try:
             if offsets:
                 await self._in_thread(
@@ -222,7 +230,9 @@ class RoundConsumer(driver.Consumer):
             await self._in_thread(check())
 
     async def leave_group(self) -> None:
-        await self._in_thread(self._client.stop())
+        """It only spares the others a wait, so it may fail."""
+        with suppress(TimeoutError, KafkaError, ConsumerNotStarted):
+            await asyncio.wait_for(self._in_thread(self._client.stop()), 1)
 
 
 class RoundTransport(driver.Transport):

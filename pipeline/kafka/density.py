@@ -19,6 +19,8 @@ from pipeline.settings import StreamSettings, milliseconds
 
 log = logging.getLogger(__name__)
 
+_KEYS_A_BREATH = 16
+
 
 @dataclass
 class Density(Agent):
@@ -64,29 +66,39 @@ class Density(Agent):
     async def _advance(self, shard: Shard[Model], batch: Batch, outbox: Outbox) -> None:
         keys = self._keys[shard.partition]
         touched: dict[str, Model] = {}
-        output = Output()
         for record in batch.records:
             if parcel := self.open_parcel(record, Parcel, outbox):
-                touched |= self._deliver(keys, parcel, output, outbox)
-        for model in touched.values():
+                touched |= self._deliver(keys, parcel, outbox)
+                for model in keys.idle(parcel) if parcel.beat else ():
+                    self._expire(keys, model, outbox)
+        models = list(touched.values())
+        for start in range(0, len(models), _KEYS_A_BREATH):
+            self._process(keys, models[start : start + _KEYS_A_BREATH], outbox)
+            await self.breathe()
+
+    def _process(self, keys: Keys, models: list[Model], outbox: Outbox) -> None:
+        output = Output()
+        for model in models:
             model.process(output)
             keys.settle(model)
-            await self.breathe()
         self._publish(output, outbox)
-        for model in keys.idle() if batch.lag == 0 else ():
-            outbox.add_events(self.topics.anomalies, model.expire())
-            outbox.add(self.topics.windows, model.key, seal(WindowParcel(model.key, model.next_window, None)))
-            keys.settle(model)
 
-    def _deliver(self, keys: Keys, parcel: Parcel, output: Output, outbox: Outbox) -> dict[str, Model]:
+    def _expire(self, keys: Keys, model: Model, outbox: Outbox) -> None:
+        self._process(keys, [model], outbox)
+        if not model.has_history:
+            keys.drop(model.key)
+            return
+        outbox.add_events(self.topics.anomalies, model.expire())
+        outbox.add(self.topics.windows, model.key, seal(WindowParcel(model.key, model.next_window, None)))
+        keys.settle(model)
+
+    def _deliver(self, keys: Keys, parcel: Parcel, outbox: Outbox) -> dict[str, Model]:
         """Hands out a parcel's runs and marks, and returns the models that have changed."""
         alone = sum(partitions for _, partitions in parcel.topics.values()) == 1
         changed = {}
         for run in parcel.runs:
             if not keys.admits(run.key):
-                for newcomer in list(keys.newcomers.values()):  # some may turn out to need no room
-                    newcomer.process(output)
-                    keys.settle(newcomer)
+                self._process(keys, list(keys.newcomers.values()), outbox)  # some may need no room after all
             if not keys.admits(run.key):
                 self._refuse(run, outbox)
                 continue
@@ -97,7 +109,6 @@ class Density(Agent):
                     keys.holding[run.key] = model
                     self.tally.held += new
         if parcel.beat:
-            keys.hear(parcel)
             changed |= keys.holding
         sources = parcel.sources() if keys.holding else []
         for model in changed.values():

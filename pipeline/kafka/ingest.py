@@ -29,7 +29,7 @@ _LEAD = HOUR
 class _Progress:
     """Of one source partition, in this epoch."""
 
-    caught_up: bool = False
+    behind: bool = False
     scattered: bool = False
     times: deque[int] = field(default_factory=lambda: deque(maxlen=_WATERMARK_SPAN))
 
@@ -76,10 +76,10 @@ class Ingest(Agent):
         for batch in batches:
             source = source_name(batch.topic, self.sources.topics[batch.topic].identity, batch.partition)
             progress = self._progress[batch.topic, batch.partition]
-            progress.caught_up = batch.lag == 0
+            progress.behind = batch.lag > 0
             for run in self._read(batch, source, progress, outbox):
                 by_partition[partition_of(run.key, partitions)].append(run)
-            marks[source] = Mark(now, progress.watermark(), progress.caught_up)
+            marks[source] = Mark(now, progress.watermark(), batch.fresh and not batch.lag)
             await self.breathe()
         topics = self.sources.present()
         for partition, own in by_partition.items():
@@ -133,9 +133,7 @@ class Ingest(Agent):
         behind = {
             place: watermark
             for place, progress in self._progress.items()
-            if progress.scattered
-            and not progress.caught_up
-            and (watermark := progress.watermark()) is not None
+            if progress.scattered and progress.behind and (watermark := progress.watermark()) is not None
         }
         slowest = min(behind.values(), default=0)
         return {place for place, watermark in behind.items() if watermark > slowest + _LEAD}

@@ -3,9 +3,9 @@
 from pipeline.kafka.model import Model
 from pipeline.kafka.parcels import Parcel
 from pipeline.kafka.table import Shard
-from pipeline.settings import milliseconds
+from pipeline.records import SECOND
 
-_SWEEP_BEATS = 10
+_SWEEP_SECONDS = 10
 
 
 class Keys:
@@ -18,9 +18,6 @@ class Keys:
         # Keys without an instance yet have a limit of their own, so that stray radios take no model's room.
         by_age = sorted(shard.entries.values(), key=lambda model: model.heard_at)
         self._on_trial = dict.fromkeys(model.key for model in by_age if not model.has_history)
-        self._caught_up_at: dict[str, int] = {}
-        self._sources: list[str] = []
-        self._beats = 0
 
     def admits(self, key: str) -> bool:
         return key in self._modelled or len(self._modelled) < self._limit
@@ -46,35 +43,19 @@ class Keys:
         if not model.has_history:
             self._on_trial[key] = None
             while len(self._on_trial) > self._limit and not self._busy(oldest := next(iter(self._on_trial))):
-                self._drop(oldest)
+                self.drop(oldest)
 
     def _busy(self, key: str) -> bool:
         return key in self.holding or self.shard.entries[key].has_waiting
 
-    def _drop(self, key: str) -> None:
-        del self._on_trial[key], self.shard.entries[key]
+    def drop(self, key: str) -> None:
+        self._on_trial.pop(key, None)
+        self.shard.entries.pop(key, None)
         self.shard.dirty.add(key)
 
-    def hear(self, beat: Parcel) -> None:
-        self._caught_up_at.update((source, mark.at) for source, mark in beat.marks.items() if mark.caught_up)
-        self._beats += 1
-        if self._beats % _SWEEP_BEATS == 0:
-            self._sources = beat.sources()
-
-    def idle(self) -> list[Model]:
-        """Now and then, the models to expire. Only time that every source has been read up to counts."""
-        sources, self._sources = self._sources, []
-        if not sources:
+    def idle(self, beat: Parcel) -> list[Model]:
+        """The models to expire. It depends on the beat alone, so that a second run decides alike."""
+        if beat.at // SECOND % _SWEEP_SECONDS or not all(mark.caught_up for mark in beat.marks.values()):
             return []
-        now = min(self._caught_up_at.get(source, 0) for source in sources)
-        idle = [
-            model
-            for model in self.shard.entries.values()
-            if model.stream
-            and not model.merge
-            and now - model.heard_at > milliseconds(model.settings.expire_after)
-        ]
-        for model in idle:
-            if not model.has_history:
-                self._drop(model.key)
-        return [model for model in idle if model.has_history]
+        caught_up, sources = set(beat.marks), set(beat.sources())
+        return [model for model in self.shard.entries.values() if model.is_idle(beat.at, caught_up, sources)]

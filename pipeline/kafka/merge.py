@@ -60,7 +60,9 @@ class Merge:
             reading, at = queues[first][0]
             # A whole instance is published at once, so it waits for a backlog but not for a slow producer.
             quiet_until = at + idle_timeout * reading.joined
-            if not all(s in queues or self._has_passed(s, stamp, at, quiet_until) for s in sources):
+            if stamp != _UNTIMED and not all(
+                s in queues or self._has_passed(s, stamp, at, quiet_until) for s in sources
+            ):
                 break
             released.append(queues[first].popleft()[0])
             if queues[first]:

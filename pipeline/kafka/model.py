@@ -10,7 +10,7 @@ from pipeline.events import AnomalyEvent, DensityEvent
 from pipeline.kafka.merge import Merge, MergeState
 from pipeline.kafka.parcels import Run
 from pipeline.records import Reading
-from pipeline.settings import StreamSettings
+from pipeline.settings import StreamSettings, milliseconds
 
 
 class Ledger(Struct):
@@ -22,6 +22,7 @@ class Ledger(Struct):
     # The last position applied from each source. A repeat has a new offset, but the same position.
     applied: dict[str, int] = {}
     heard_at: int = 0
+    scattered: bool = False
 
 
 class Body(Struct):
@@ -82,10 +83,13 @@ class Model:
         if not new:
             return 0
         ledger = self._ledger
+        # Even a well-keyed stream may have older readings elsewhere, so its first one waits its turn.
+        first = not ledger.applied
         ledger.applied[run.source] = run.positions[-1]
+        ledger.scattered |= run.scattered or len(ledger.applied) > 1
         ledger.progress += new
         ledger.heard_at = max(ledger.heard_at, at)
-        if self.merge is None and (alone or not (run.scattered or len(ledger.applied) > 1)):
+        if self.merge is None and (alone or not (first or ledger.scattered)):
             self._waiting.append(run.readings()[repeats:] if repeats else run)
         else:
             self.merge = self.merge or Merge()
@@ -96,6 +100,8 @@ class Model:
         """Moves on the held readings whose turn has come, and returns their number."""
         assert self.merge is not None
         released = self.merge.release(sources, idle_timeout)
+        if released and not self._ledger.scattered:
+            released += self.merge.release((), 0)
         if released:
             self._waiting.append(released)
             self._ledger.progress += len(released)
@@ -118,6 +124,14 @@ class Model:
         if len(output.anomalies) > anomalies:
             self.incidents = stream.open_incidents()
         ledger.seq, ledger.window = stream.seq, stream.next_window
+
+    def is_idle(self, at: int, caught_up: set[str], sources: set[str]) -> bool:
+        """Only time that one of its own sources has been read up to counts: a backlog is not silence."""
+        ledger = self._ledger
+        if self.merge or at - ledger.heard_at <= milliseconds(self.settings.expire_after):
+            return False
+        alive = self.stream is not None or self.has_waiting
+        return alive and (not caught_up.isdisjoint(ledger.applied) or sources.isdisjoint(ledger.applied))
 
     def expire(self) -> list[AnomalyEvent]:
         """Drops all but the ledger, and returns the events that end the open incidents."""

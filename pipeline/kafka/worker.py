@@ -6,7 +6,6 @@ import logging
 import signal
 import time
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
 
 from aiokafka.errors import KafkaError
 
@@ -63,8 +62,7 @@ class Worker:
         await asyncio.wait([self._failure, tasks[-1]], return_when=asyncio.FIRST_COMPLETED)
         if self._failure.done():
             self._failure.result()
-        with suppress(TimeoutError, KafkaError):  # it only spares the others a wait
-            await asyncio.wait_for(self._consumer.leave_group(), 1)
+        await self._consumer.leave_group()
         if self._change:
             raise self._change
 

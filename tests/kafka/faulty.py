@@ -4,9 +4,11 @@ kill:AGENT:STEP   kill -9 itself at that step of the agent's work
 freeze            stop just before it writes its first snapshots; once woken, write them and die
 no-offset-check   apply repeated readings again
 no-fencing        write every snapshot under one record key
+slow-recovery     take five seconds to start each recovery
 small-records     split every snapshot over several records
 """
 
+import asyncio
 import os
 import signal
 import sys
@@ -81,6 +83,18 @@ def freeze():
     sender.Sender.send = stale
 
 
+def slow_recovery():
+    highwaters = consumer.RoundConsumer.highwaters
+
+    async def slow(self, *partitions):
+        found = await highwaters(self, *partitions)
+        print("recovering", flush=True)
+        await asyncio.sleep(5)
+        return found
+
+    consumer.RoundConsumer.highwaters = slow
+
+
 def put_in(fault):
     match fault.replace("-", ":").split(":"):
         case ["kill", agent, moment, "commit"]:
@@ -93,6 +107,8 @@ def put_in(fault):
             model.Model.repeats_in = lambda *_: 0
         case ["no", "fencing"]:
             table.new_token = lambda: "same"
+        case ["slow", "recovery"]:
+            slow_recovery()
         case ["small", "records"]:
             table.RECORD_BYTES = 4000
         case _:

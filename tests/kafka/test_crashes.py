@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from tests.kafka.harness import homes, parts
+from tests.kafka.harness import Pipeline, homes, parts
 
 WRITES = [f"{moment}-{what}" for what in ("outputs", "snapshots") for moment in ("before", "amid", "after")]
 COMMITS = ["before-commit", "after-commit"]
@@ -55,6 +55,33 @@ def test_workers_join_leave_and_die_under_load(pipeline):
             elif number == 10 and upset == "kill":
                 running.pop(0).kill()
     pipeline.assert_publishes(expected)
+
+
+def test_a_rebalance_in_the_middle_of_a_recovery(pipeline):
+    messages = homes(1200)
+    before, after = parts(messages, 2)
+    pipeline.process(before)
+    leaver = pipeline.start()
+    leaver.wait_until(leaver.ready)
+    slow = pipeline.start(fault="slow-recovery")
+    slow.wait_until(lambda: "recovering" in slow.output())
+    assert slow.get("/readyz")[0] == 503
+    leaver.kill()
+    pipeline.send(after)
+    pipeline.assert_publishes(pipeline.replay(messages))
+
+
+def test_a_spare_worker_takes_over(kafka, tmp_path):
+    messages = homes(600)
+    before, after = parts(messages, 2)
+    with Pipeline(kafka.address, tmp_path, partitions=1) as pipeline:
+        workers = [pipeline.start(kafka_partitions=1) for _ in range(2)]
+        pipeline.send(before)
+        pipeline.collect(lambda: pipeline.densities == len(before) and all(w.ready() for w in workers))
+        (owner,) = (worker for worker in workers if worker.metric("redwatch_keys"))
+        owner.kill()
+        pipeline.send(after)
+        pipeline.assert_publishes(pipeline.replay(messages))
 
 
 def test_a_frozen_worker_wakes_after_losing_its_partitions(pipeline):

@@ -6,7 +6,7 @@ from datetime import timedelta
 import numpy as np
 
 from pipeline.kafka.topics import partition_of
-from tests.kafka.harness import START, homes, redwatch
+from tests.kafka.harness import START, homes, parts, redwatch
 
 
 def home_assistant(hours):
@@ -70,5 +70,13 @@ def test_whole_instances_without_a_key_come_out_in_time_order_from_a_backlog(pip
     messages = [(None, payload) for _, payload in homes(900, keys=1)]
     for partition in range(3):
         pipeline.send(messages[partition::3], partition=partition)
+    pipeline.start()
+    pipeline.assert_publishes(pipeline.replay(messages))
+
+
+def test_a_well_keyed_stream_that_once_moved_partition_comes_out_in_time_order(pipeline):
+    messages = homes(900, keys=1)
+    for partition, part in zip((2, 0, 1), parts(messages, 3), strict=True):
+        pipeline.send(part, partition=partition)
     pipeline.start()
     pipeline.assert_publishes(pipeline.replay(messages))
