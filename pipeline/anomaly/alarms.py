@@ -1,13 +1,12 @@
 """When one column's alarm is raised, and when it ends."""
 
-from pipeline.anomaly.checks import is_constant
+from pipeline.anomaly.checks import HABIT_MARGIN, is_constant
 from pipeline.anomaly.columns import ABSURD, CHANGE, CHECKS, LEVEL, SLOTS, SUDDEN, Column, resolution
 from pipeline.compiled import kernel
 from pipeline.records import HOUR
 
 CALM_TO_END = 2.0 * HOUR
 HABIT_STRIKES = 2.1
-HABIT_MARGIN = 1.5
 
 
 @kernel
@@ -21,11 +20,11 @@ def excess(column: Column) -> tuple[float, int]:
 
 
 @kernel
-def note_peaks(column: Column) -> bool:
+def note_peaks(column: Column, caution: float) -> bool:
     """Notes the held residuals, up to their limits. Tells whether one is past its limit."""
     past_limit = False
     for check in range(CHECKS):
-        held, limit = column.held[check], column.limit[check]
+        held, limit = column.held[check], caution * column.limit[check]
         if 0 < limit < held:
             held, past_limit = limit, True
         if held < ABSURD:
@@ -39,19 +38,25 @@ def raise_alarm(column: Column) -> None:
     column.alarm_conditional = LEVEL if excess(column)[1] == LEVEL else CHANGE
     column.alarmed_for = column.alarm_peak = column.calm_for = 0.0
     # The past has begun to follow the fault.
-    column.past = column.calm_past
+    column.expected[CHANGE] -= column.past_weight * column.absorbed
+    column.past, column.absorbed = column.past - column.absorbed, 0.0
+
+
+@kernel
+def calm_reach(column: Column) -> float:
+    """How near its expected value an alarmed column must come."""
+    # With no trusted past to go by, the expected value is soon no better than LEVEL's.
+    lenient = min(column.limit[LEVEL], column.alarm_peak / 2)
+    return max(column.limit[int(column.alarm_conditional)] / 2, lenient)
 
 
 @kernel
 def follow_alarm(column: Column, step: float) -> bool:
     """Follows an alarmed column through a slot. Tells whether it has been calm for long enough."""
-    conditional = int(column.alarm_conditional)
-    residual = abs(column.slots[conditional, 0])
+    residual = abs(column.slots[int(column.alarm_conditional), 0])
     if column.held[SUDDEN] < ABSURD:
         column.alarm_peak = max(column.alarm_peak, column.held[SUDDEN], column.held[CHANGE])
-    # With no trusted past to go by, the expected value is soon no better than LEVEL's.
-    usual = max(column.limit[conditional] / 2, min(column.limit[LEVEL], column.alarm_peak / 2))
-    column.calm_for = column.calm_for + step if residual < usual else 0.0
+    column.calm_for = column.calm_for + step if residual < calm_reach(column) else 0.0
     return column.calm_for >= CALM_TO_END
 
 

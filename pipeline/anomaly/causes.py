@@ -2,6 +2,7 @@
 
 import math
 
+from pipeline.anomaly.alarms import calm_reach
 from pipeline.anomaly.columns import CHANGE, Column
 from pipeline.events import Cause
 from pipeline.records import Variable
@@ -13,10 +14,11 @@ USUAL_DEVIATIONS = 3.0
 
 def distance(column: Column) -> float:
     """How far off a column has held, in deviations. It ranks the causes of an incident."""
-    return float(column["held"].max() / column["deviation"][CHANGE])
+    return float(column["held"].max() / math.sqrt(column["uncertainty"][CHANGE]))
 
 
 def describe(column: Column, variable: Variable, code: int, value: float) -> Cause:
+    """The cause, as an alarm is raised or has just ended."""
     conditional = int(column["alarm_conditional"])
     expected = float(column["expected"][conditional])
     missing = math.isnan(value)
@@ -24,16 +26,16 @@ def describe(column: Column, variable: Variable, code: int, value: float) -> Cau
         # Code 1 has no column, so it is what remains when code 0 is not expected.
         likeliest = code if expected >= 0.5 else 1 if code == 0 else None
         label = None if missing else _label(variable, int(value))
-        usual = None if likeliest is None else _label(variable, likeliest)
-        return Cause(name=variable.name, value=label, expected=usual)
-    reach = min(USUAL_DEVIATIONS * column["deviation"][conditional], column["limit"][conditional])
-    # A linear model may expect less than no power, or more than saturated air.
-    low, expected, high = (
-        float(f"{min(max(level, column['lowest']), column['highest']):.12g}")
-        for level in (expected - reach, expected, expected + reach)
-    )
+        return Cause(name=variable.name, value=label, expected=_label(variable, likeliest))
+    spread = USUAL_DEVIATIONS * math.sqrt(column["uncertainty"][conditional])
+    reach = float(min(spread, column["limit"][conditional]) if column["alarmed"] else calm_reach(column))
+    lowest, highest = float(column["lowest"]), float(column["highest"])
+    expected = min(max(expected, lowest), highest)
+    digits = 2 - math.floor(math.log10(max(reach, 1e-15)))
+    low, high = max(expected - reach, lowest), min(expected + reach, highest)
+    low, expected, high = (round(level, digits) for level in (low, expected, high))
     return Cause(name=variable.name, value=None if missing else value, expected=expected, low=low, high=high)
 
 
-def _label(variable: Variable, code: int) -> str | None:
-    return variable.labels[code] if code < len(variable.labels) else None
+def _label(variable: Variable, code: int | None) -> str | None:
+    return variable.labels[code] if code is not None and code < len(variable.labels) else None

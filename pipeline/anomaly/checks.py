@@ -21,40 +21,51 @@ from pipeline.anomaly.columns import (
 from pipeline.compiled import borrowing, kernel
 from pipeline.records import DAY
 
+# CHANGE's span. LEVEL's is all the slots.
 CHANGE_SLOTS = 6
 MEMORY_IN_PERIODS = 28
 # Until a column's own peaks say otherwise, they vary by this share of their mean.
 USUAL_VARIATION = 0.45
 USUAL_VARIATION_WEIGHT = 12.0
-HEAVY_VARIATION = 0.52
-YOUTH = 30.0
+# Peaks that vary more than this, across a panel, have heavier tails than their deviation suggests.
+HEAVY_VARIATION = 0.55
+HEAVIEST_TAIL = 3.0
+# One appliance that runs on some days only must not speak for the whole panel.
+MOST_VARIATION = 1.1
+# Widens the limits in the first periods, before a week's routine has been seen.
+YOUTH = 7.0
 # By check. CHANGE does the fine work; the other two are for gross faults that are slow or quick.
-MARGINS = (1.0, 1.6, 2.0)
+MARGINS = (1.0, 2.0, 2.0)
 # By check, in the column's own deviations: however surprising, less than this is not worth an alert.
-SMALLEST_EFFECTS = (0.8, 2.0, 4.0)
+SMALLEST_EFFECTS = (0.85, 2.0, 4.0)
+# Independent noise holds this many deviations for six slots about once in ten years.
+ABOVE_NOISE = 1.3
 # An appliance may rest for days. A column must stay constant this long for a move to be news.
 CONSTANT_PERIODS = 7
-# What a column learned in wilder times would blind it for months, so it starts afresh after this.
-IDLE_SHARE, IDLE_PERIODS = 0.1, 21
+# A column that stays within one deviation for this long learned it in wilder times, and starts afresh.
+IDLE_PERIODS = 21
+HABIT_MARGIN = 1.5
+# Per period; a habit does not fade while it is kept up.
 HABIT_FADING = 0.98
 STRIKE_FADING = 0.95
 
 
 @kernel
-def hold_instance(column: Column, change: float, level: float) -> None:
+def hold_instance(column: Column) -> float:
+    """Takes in the instance's residuals. Returns the larger, in squared deviations."""
+    change, level = 0.0 if column.settling_for else column.residual[CHANGE], column.residual[LEVEL]
     first, second = column.previous[0], column.previous[1]
     column.held[SUDDEN] = max(min(change, first, second), -max(change, first, second), 0.0)
     column.previous[0], column.previous[1] = change, first
     column.slot_count += 1
     column.slot_sum[CHANGE] += change
     column.slot_sum[LEVEL] += level
+    return max(change * change / column.uncertainty[CHANGE], level * level / column.uncertainty[LEVEL])
 
 
 @kernel
 def hold_slot(column: Column, copies: int) -> None:
     """Ends a slot. It counts as `copies` slots where readings are sparse."""
-    if column.slot_count == 0:
-        return
     for check in range(CONDITIONALS):
         lowest = highest = mean = column.slot_sum[check] / column.slot_count
         for slot in range((CHANGE_SLOTS if check == CHANGE else SLOTS) - 1, -1, -1):
@@ -73,14 +84,29 @@ def is_constant(column: Column) -> bool:
 
 @borrowing
 def _tail_weight(columns: Columns, check: int) -> float:
-    """How much more than usual the panel's peaks vary. One column alone has too few to tell."""
+    """How far out limits must go, by how the panel's peaks vary. One column has too few to tell."""
     total, count = 0.0, 0
     for i in range(len(columns)):
         column = columns[i]
         if column.periods >= 2 and not is_constant(column):
-            total += min(math.sqrt(column.peak_variance[check]) / column.peak_mean[check], 2.0)
+            # Mere noise seldom holds, so its peaks vary much beside their mean, yet have no tail.
+            size = max(column.peak_mean[check], math.sqrt(column.noise) / 2)
+            total += min(math.sqrt(column.peak_variance[check]) / size, MOST_VARIATION)
             count += 1
-    return max(total / max(count, 1) / HEAVY_VARIATION, 1.0)
+    return min(max(total / max(count, 1) / HEAVY_VARIATION, 1.0) ** 3, HEAVIEST_TAIL)
+
+
+@kernel
+def _limit(column: Column, check: int, reach: float) -> float:
+    trust = min(column.periods, MEMORY_IN_PERIODS)
+    trust /= trust + USUAL_VARIATION_WEIGHT
+    mean = column.peak_mean[check]
+    variance = trust * column.peak_variance[check] + (1 - trust) * (USUAL_VARIATION * mean) ** 2
+    limit = mean + reach * math.sqrt(variance) * min(1 + (YOUTH / column.periods) ** 3, YOUTH)
+    smallest = SMALLEST_EFFECTS[check] * math.sqrt(column.variance)
+    noise = max(ABOVE_NOISE * math.sqrt(column.noise), 1e3 * resolution(column))
+    seen_at_first = 2 * column.first_peak if column.periods < YOUTH else 0.0
+    return max(MARGINS[check] * limit, smallest, noise, seen_at_first, column.habit)
 
 
 @borrowing
@@ -90,29 +116,25 @@ def set_limits(columns: Columns, rarity: float, learn_for: float) -> None:
         reach = rarity * _tail_weight(columns, check)
         for i in range(len(columns)):
             column = columns[i]
-            if column.periods < max(CONSTANT_PERIODS if is_constant(column) else 2, learn_for / DAY):
-                column.limit[check] = 0.0
-                continue
-            periods, mean = min(column.periods, MEMORY_IN_PERIODS), column.peak_mean[check]
-            trust = periods / (periods + USUAL_VARIATION_WEIGHT)
-            variance = trust * column.peak_variance[check] + (1 - trust) * (USUAL_VARIATION * mean) ** 2
-            limit = mean + reach * math.sqrt(variance) * (1 + YOUTH / column.periods**2)
-            smallest = max(SMALLEST_EFFECTS[check] * math.sqrt(column.variance), 1e3 * resolution(column))
-            column.limit[check] = max(MARGINS[check] * limit, smallest, column.habit)
+            known = column.periods >= max(CONSTANT_PERIODS if is_constant(column) else 2, learn_for / DAY)
+            column.limit[check] = _limit(column, check, reach) if known else 0.0
 
 
 @kernel
 def learn_peaks(column: Column) -> None:
     """Ends a period. One in which the column was alarmed or missing throughout teaches nothing."""
-    column.habit *= HABIT_FADING
+    column.habit = max(HABIT_FADING * column.habit, min(column.habit, HABIT_MARGIN * column.peak[SUDDEN]))
     column.strikes *= STRIKE_FADING
     if column.peak[SUDDEN] == 0:
         return
     column.periods += 1
-    idle = column.peak[SUDDEN] < IDLE_SHARE * column.peak_mean[SUDDEN]
-    column.idle_periods = column.idle_periods + 1 if idle else 0.0
-    # The first periods, when the conditionals were poor, fade fastest.
-    rate = max(1.5 / (column.periods + 0.5), 1 / MEMORY_IN_PERIODS)
+    column.idle_periods += 1
+    if (column.idle_highest - column.idle_lowest) ** 2 >= column.variance:
+        column.idle_periods, column.idle_lowest, column.idle_highest = 0.0, column.past, column.past
+    if column.periods == 1:
+        column.first_peak = column.peak[SUDDEN]
+    # The conditionals were poor at first: the first period is dropped, and the next ones fade faster.
+    rate = 1.0 if column.periods <= 2 else max(1.3 / (column.periods - 0.7), 1 / MEMORY_IN_PERIODS)
     for check in range(CHECKS):
         gap, column.peak[check] = column.peak[check] - column.peak_mean[check], 0.0
         column.peak_mean[check] += rate * gap

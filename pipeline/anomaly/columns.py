@@ -17,7 +17,10 @@ SLOTS = 12
 
 # Nothing this large is a measurement. It is scored, and never learned.
 ABSURD = 1e30
-REACH_IN_DEVIATIONS = 8.0
+# Values are cut to this, so that their squares stay finite.
+LARGEST = 1e100
+REACH_IN_DEVIATIONS, LONGEST_STREAK = 8.0, 4.0
+FEWEST_VALUES = 32
 # After this long unseen, a column's past is stale, and needs as long again to catch up.
 STALE = 3.0 * HOUR
 
@@ -29,17 +32,22 @@ COLUMN = np.dtype(
         ("variance", "f8"),
         ("lowest", "f8"),
         ("highest", "f8"),
+        ("fitted_reach", "f8"),  # how far from the mean the last fit can be trusted
         ("jump", "f8"),  # the last distance from the mean that was out of reach
         ("streak", "f8"),  # how many values in a row were
         ("past", "f8"),  # a moving average
-        ("calm_past", "f8"),  # the same, when the column last behaved
+        ("past_weight", "f8"),  # in the expected value
+        ("absorbed", "f8"),  # what it has taken in of the residuals since the column was last calm
+        ("calm_offset", "f8"),  # and LEVEL's residual then
         ("noise", "f8"),  # variance of CHANGE's residual
         ("coverage", "f8"),  # the share of the panel's memory in which the column was seen
         ("unseen_for", "f8"),
         ("settling_for", "f8"),
         ("value", "f8"),
+        ("tame", "f8"),
         ("expected", "f8", (CONDITIONALS,)),
-        ("deviation", "f8", (CONDITIONALS,)),
+        ("uncertainty", "f8", (CONDITIONALS,)),  # the variance around `expected`
+        ("residual", "f8", (CONDITIONALS,)),
         ("previous", "f8", (2,)),  # CHANGE's last residuals; at the start, the first values
         ("slot_count", "f8"),
         ("slot_sum", "f8", (CONDITIONALS,)),
@@ -47,9 +55,12 @@ COLUMN = np.dtype(
         ("held", "f8", (CHECKS,)),
         ("peak", "f8", (CHECKS,)),  # of `held`, in this period
         ("periods", "f8"),
+        ("first_peak", "f8"),
         ("peak_mean", "f8", (CHECKS,)),
         ("peak_variance", "f8", (CHECKS,)),
-        ("idle_periods", "f8"),  # in a row, with peaks far below their mean
+        ("idle_periods", "f8"),  # in which all values have stayed within the next two
+        ("idle_lowest", "f8"),
+        ("idle_highest", "f8"),
         ("habit", "f8"),  # a residual this large has proved to be usual
         ("limit", "f8", (CHECKS,)),  # zero while there is none
         ("alarmed", "f8"),
@@ -78,45 +89,48 @@ def _start(column: Column, value: float) -> None:
     else:
         first, second = column.previous[0], column.previous[1]
         median = max(min(first, second), min(max(first, second), value))
-        column.mean = column.past = column.calm_past = column.lowest = column.highest = median
+        column.mean = column.past = column.lowest = column.highest = median
         column.previous[0] = column.previous[1] = 0.0
     column.count += 1
 
 
 @kernel
-def admit(column: Column, value: float, elapsed: float) -> float:
-    """Takes in a value, and returns it drawn within reach of the mean. A missing one gives the mean."""
-    if column.count < 3 and not math.isnan(value):
-        if abs(value) < ABSURD:
-            _start(column, value)
-        value = math.nan
-    column.value = value
-    column.unseen_for += elapsed
-    if math.isnan(value):
-        return column.mean
-    column.settling_for = STALE if column.unseen_for > STALE else max(column.settling_for - elapsed, 0.0)
-    column.unseen_for = 0.0
+def _tame(column: Column, value: float) -> float:
+    """A value drawn within reach of the mean, so that a wild one cannot ruin a variance."""
     distance = abs(value - column.mean)
-    reach = REACH_IN_DEVIATIONS * math.sqrt(column.variance)
-    if distance <= reach:
+    if distance * distance <= REACH_IN_DEVIATIONS**2 * column.variance:
         column.streak = 0.0
         return value
     if distance >= ABSURD:
         return column.mean
     # What comes again is believed, step by step. A constant has only its last jump to go by.
+    reach = REACH_IN_DEVIATIONS * math.sqrt(column.variance)
     reach = reach * (1 + column.streak) if reach > resolution(column) else column.jump
-    column.jump, column.streak = distance, min(column.streak + 1, 4.0)
+    column.jump, column.streak = distance, min(column.streak + 1, LONGEST_STREAK)
     return column.mean + math.copysign(min(distance, reach), value - column.mean)
 
 
 @kernel
-def learn_spread(column: Column, value: float, forgetting: float) -> None:
-    column.count += 1
-    rate = max(1 / (column.count - 2), forgetting)
-    gap = value - column.mean
-    column.mean += rate * gap
-    column.variance = (1 - rate) * (column.variance + rate * gap * gap)
-    column.noise += max(min(4 * rate, 1.0), forgetting) * (
-        (value - column.expected[CHANGE]) ** 2 - column.noise
-    )
-    column.lowest, column.highest = min(column.lowest, value), max(column.highest, value)
+def admit(column: Column, value: float, wait: float) -> None:
+    """Takes in an instance's value, which is NaN if it is missing."""
+    column.unseen_for += wait
+    if column.count < 3 and abs(value) < ABSURD:
+        _start(column, value)
+    elif column.count >= 3 and not math.isnan(value):
+        column.value = min(max(value, -LARGEST), LARGEST)
+        column.tame = _tame(column, column.value)
+        column.settling_for = STALE if column.unseen_for > STALE else max(column.settling_for - wait, 0.0)
+        column.unseen_for = 0.0
+        return
+    column.value, column.tame = math.nan, column.mean
+
+
+@kernel
+def is_measured(column: Column) -> bool:
+    return column.count >= FEWEST_VALUES and not math.isnan(column.value)
+
+
+@kernel
+def is_trusted(column: Column) -> bool:
+    """Whether the column may help to predict the others."""
+    return is_measured(column) and not column.alarmed and not column.settling_for

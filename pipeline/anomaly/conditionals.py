@@ -7,24 +7,24 @@ LEVEL leaves the pasts out. `moments` is the lower triangle of the features' sec
 import math
 
 import numpy as np
-from numpy.typing import NDArray
 
-from pipeline.anomaly.columns import Columns, resolution
-from pipeline.compiled import inlined, kernel
+from pipeline.anomaly.columns import CHANGE, REACH_IN_DEVIATIONS, SUDDEN, Columns, is_trusted, resolution
+from pipeline.compiled import borrowing, kernel
 from pipeline.records import DAY, Floats
-
-Flags = NDArray[np.bool_]
 
 # A constant, and the sines and cosines of the day's first two harmonics.
 CLOCK_TERMS = 5
-RIDGE = 1e-3
-YOUNG_RIDGE = 1.0
+# Shares of each variance that are added to it; the second fades as instances come.
+RIDGE, YOUNG_RIDGE = 1e-3, 1.0
+# Keeps the others from leaning on a column that the panel has hardly seen.
+NEWCOMER_RIDGE = 0.03
+# Keeps the time of day from standing in for a trend while only a part of a day has been seen.
 CLOCK_RIDGE = 0.01
-# A column this many deviations off is not used to predict the others.
-SUSPECT = 1.0
+# A limit is for a held residual, so mere noise may pass it for an instance.
+SUSPECT_DEVIATIONS = 3.0
 
 
-@inlined
+@borrowing
 def set_clock_terms(features: Floats, first: int, local: int) -> None:
     angle = local % DAY * (math.tau / DAY)
     sine, cosine = math.sin(angle), math.cos(angle)
@@ -32,7 +32,7 @@ def set_clock_terms(features: Floats, first: int, local: int) -> None:
     features[first + 3], features[first + 4] = 2 * sine * cosine, cosine * cosine - sine * sine
 
 
-@inlined
+@borrowing
 def learn_moments(moments: Floats, features: Floats, rate: float) -> None:
     start = np.uint64(0)  # unsigned indices need no check for wrapping, so the loop vectorises
     for i in range(len(features)):
@@ -42,7 +42,7 @@ def learn_moments(moments: Floats, features: Floats, rate: float) -> None:
         start += np.uint64(i + 1)
 
 
-@kernel
+@borrowing
 def _sweep(matrix: Floats, pivot: int) -> None:
     """Goodnight's sweep. Once a set of pivots is swept, their block holds its own inverse."""
     scale = 1 / matrix[pivot, pivot]
@@ -67,10 +67,11 @@ def fit(moments: Floats, columns: Columns, instances: float, change: Floats, lev
         matrix[i, i] *= 1 + RIDGE + YOUNG_RIDGE / (1 + instances)
     for i in range(width):
         column, past = columns[i], len(level) + i
+        column.fitted_reach = REACH_IN_DEVIATIONS * math.sqrt(column.variance)
         floor = resolution(column) ** 2 + 1e-6 * column.variance
         # Where a column was missing, its expected value was learned, which has no noise.
         matrix[i, i] += (1 - column.coverage) * column.noise + floor
-        matrix[past, past] += floor
+        matrix[past, past] += (1 - column.coverage) * NEWCOMER_RIDGE * column.variance + floor
     for i in range(width, len(level)):
         matrix[i, i] += CLOCK_RIDGE
     for pivot in range(size):
@@ -80,59 +81,105 @@ def fit(moments: Floats, columns: Columns, instances: float, change: Floats, lev
             for i in range(pivot + 1):
                 for j in range(width):
                     precision[i, j] = matrix[i, j]
+    for i in range(width):
+        columns[i].past_weight = min(max(-change[len(level) + i, i] / change[i, i], 0.0), 1.0)
 
 
-@kernel
-def _marginalise(work: Floats, hidden: int) -> None:
+@borrowing
+def is_settled(columns: Columns) -> bool:
+    """False while a column may be on its way to an alarm: a fit now would explain the fault away."""
+    for i in range(len(columns)):
+        column = columns[i]
+        if (
+            is_trusted(column)
+            and column.held[SUDDEN] > column.limit[CHANGE] > 0
+            and column.held[SUDDEN] ** 2 > SUSPECT_DEVIATIONS**2 * column.uncertainty[CHANGE]
+        ):
+            return False
+    return True
+
+
+@borrowing
+def _weigh(precision: Floats, features: Floats, out: Floats) -> None:
+    """`features` times `precision`, in a fixed order. Taking four at a time saves stores."""
+    for i in range(len(out)):
+        out[i] = 0.0
+    whole = len(precision) - len(precision) % 4
+    for block in range(whole // 4):
+        j = 4 * block
+        a, b, c, d = features[j], features[j + 1], features[j + 2], features[j + 3]
+        for i in range(len(out)):
+            pair = a * precision[j, i] + b * precision[j + 1, i]
+            out[i] += pair + (c * precision[j + 2, i] + d * precision[j + 3, i])
+    for j in range(whole, len(precision)):
+        for i in range(len(out)):
+            out[i] += features[j] * precision[j, i]
+
+
+@borrowing
+def _marginalise(matrix: Floats, weighed: Floats, diagonal: Floats, used: Floats, out: int) -> None:
     """Takes a column out of every other's conditional. Its own row stays, given those that are left."""
-    width = work.shape[1]
-    scale = 1 / work[hidden, hidden]
-    for i in range(width):
-        if i != hidden:
-            factor = work[i, hidden] * scale
-            for j in range(width):
-                work[i, j] -= factor * work[hidden, j]
-            work[width, i] -= factor * work[width, hidden]
+    for i in range(len(weighed)):
+        if i != out:
+            factor = matrix[i, out] / diagonal[out]
+            # Elimination leaves the diagonal of a row that is already out; its variance must grow too.
+            scale = 1.0 if used[i] else 1 / (1 + factor * matrix[i, out] / diagonal[i])
+            for j in range(len(weighed)):
+                matrix[i, j] = scale * (matrix[i, j] - factor * matrix[out, j])
+            weighed[i] = scale * (weighed[i] - factor * weighed[out])
+            diagonal[i] = matrix[i, i]
 
 
-@inlined
-def condition(
-    precision: Floats,
-    features: Floats,
-    columns: Columns,
-    check: int,
-    hidden: Flags,
-    used: Flags,
-    work: Floats,
-) -> None:
-    """Conditions each column on those that are neither hidden nor suspect.
+@borrowing
+def _suspect(columns: Columns, conditional: int, weighed: Floats, diagonal: Floats, used: Floats) -> int:
+    """A column that should not be used to predict the others, or -1.
 
-    With n columns, `work` has n + 2 rows. Row n + 1 gets each column's precision, and row n its
-    residual times that precision. `used` and the other rows are scratch.
+    One faulty sensor puts its relatives out too. When any is past its limit, the likeliest culprit
+    is the one that is out by the most deviations.
     """
-    width = len(hidden)
+    past_limit = False
+    for i in range(len(columns)):
+        if used[i]:
+            if not is_trusted(columns[i]):
+                return i
+            if abs(weighed[i]) > columns[i].limit[conditional] * diagonal[i] > 0:
+                past_limit |= weighed[i] ** 2 > SUSPECT_DEVIATIONS**2 * diagonal[i]
+    worst, largest = -1, 0.0
+    for i in range(len(columns) if past_limit else 0):
+        squared = weighed[i] / diagonal[i] * weighed[i]
+        if used[i] and squared > largest:
+            worst, largest = i, squared
+    return worst
+
+
+@borrowing
+def condition(precision: Floats, features: Floats, columns: Columns, conditional: int, work: Floats) -> None:
+    """Sets each column's expected value, given the columns that are not suspect.
+
+    `work` is scratch: three more rows than there are columns.
+    """
+    width = len(columns)
+    weighed, diagonal, used = work[width], work[width + 1], work[width + 2]
+    _weigh(precision, features, weighed)
     for i in range(width):
-        work[width, i], work[width + 1, i], used[i] = 0.0, precision[i, i], True
-    for j in range(len(precision)):
-        feature = features[j]
-        for i in range(width):
-            work[width, i] += precision[j, i] * feature
+        diagonal[i], used[i] = precision[i, i], 1.0
     for turn in range(width):
-        worst, distance, trouble = -1, -1.0, False
-        for i in range(width):
-            if used[i]:
-                residual = abs(work[width, i] / work[width + 1, i])
-                trouble |= hidden[i] or residual > SUSPECT * columns[i].limit[check] > 0
-                squared = math.inf if hidden[i] else residual * abs(work[width, i])
-                if squared > distance:
-                    worst, distance = i, squared
-        if not trouble:
+        out = _suspect(columns, conditional, weighed, diagonal, used)
+        if out < 0:
             break
-        if turn == 0:
-            for i in range(width):
-                for j in range(width):
-                    work[i, j] = precision[i, j]
-        _marginalise(work, worst)
-        used[worst] = False
-        for i in range(width):
-            work[width + 1, i] = work[i, i]
+        for i in range(width if turn == 0 else 0):
+            for j in range(width):
+                work[i, j] = precision[i, j]
+        _marginalise(work, weighed, diagonal, used, out)
+        used[out] = 0.0
+    for i in range(width):
+        column, variance = columns[i], 1 / diagonal[i]
+        column.uncertainty[conditional] = variance
+        # A linear model may expect less than no power, or more than saturated air.
+        lowest, highest = min(column.lowest, column.tame), max(column.highest, column.tame)
+        expected = column.mean + features[i] - weighed[i] * variance
+        column.expected[conditional] = min(max(expected, lowest), highest)
+        column.residual[conditional] = column.value - column.expected[conditional]
+        if diagonal[i] != precision[i, i]:
+            # With fewer columns to go by, a residual is larger without being more unusual.
+            column.residual[conditional] *= math.sqrt(diagonal[i] / precision[i, i])

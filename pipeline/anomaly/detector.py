@@ -10,8 +10,7 @@ from msgspec import Struct
 from pipeline.anomaly.causes import NUMERIC
 from pipeline.anomaly.incidents import Incident, gather
 from pipeline.anomaly.panel import Alarm, ColumnName, Panel, PanelState
-from pipeline.anomaly.score import CALIBRATION, score
-from pipeline.anomaly.watch import EVIDENCE
+from pipeline.anomaly.score import CALIBRATION, EVIDENCE, score
 from pipeline.events import AnomalyEvent, Cause
 from pipeline.records import Block, Floats, Variable
 from pipeline.settings.anomalies import AnomalySettings
@@ -22,8 +21,10 @@ FIRST_PANEL_WIDTH, PANEL_WIDTH = 40, 16
 # A nominal variable starts with one column, for code 0, and gets one more per code from 2 up to here.
 LAST_CODE = 7
 MOST_COLUMNS = 296
-# A Gumbel law would make this 0.78. Smallest effects and margins make up the difference.
-RARITY = 0.7
+# A day's peak passes its mean by k deviations about once in exp(k / GUMBEL_SCALE) days.
+GUMBEL_SCALE = 0.7
+# A home's columns move together, so a day gives fewer chances of an alarm than there are columns.
+FEWEST_CHANCES, COLUMNS_PER_CHANCE = 5, 6
 
 
 class DetectorState(Struct):
@@ -58,9 +59,7 @@ class Detector:
         rows, start = len(block.values), 0
         alarms: list[Alarm] = []
         if rows and block.variables is not self._variables:
-            alarms += [
-                Alarm(0, name, False, 0.0, Cause(name=name[0])) for name in self._arrange(block.variables)
-            ]
+            alarms += [Alarm(0, name, False, Cause(name=name[0])) for name in self._arrange(block.variables)]
         evidence = np.zeros((rows, EVIDENCE))
         while start < rows:
             stop, new_column = self._next_new_column(block, start)
@@ -127,7 +126,7 @@ class Detector:
     def _terms(self, columns: int) -> tuple[float, float, float]:
         """The settings, as `Panel.configure` takes them."""
         settings = self._settings
-        # A home's columns move together, so they give far fewer chances of an alarm than their number.
-        days_between_alarms = 7 * math.sqrt(columns) / settings.incidents_per_week
-        rarity = RARITY * math.log1p(days_between_alarms)
+        chances = max(FEWEST_CHANCES, columns / COLUMNS_PER_CHANCE)
+        days_between_alarms = 7 * chances / settings.incidents_per_week
+        rarity = GUMBEL_SCALE * math.log1p(days_between_alarms)
         return rarity, float(milliseconds(settings.learn_for)), float(milliseconds(settings.normal_after))

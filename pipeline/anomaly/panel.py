@@ -8,14 +8,17 @@ from msgspec import Struct
 from pipeline.anomaly.alarms import end_alarm, excess, raise_alarm
 from pipeline.anomaly.causes import describe, distance
 from pipeline.anomaly.checks import IDLE_PERIODS, set_limits
-from pipeline.anomaly.columns import COLUMN
+from pipeline.anomaly.columns import COLUMN, is_measured
 from pipeline.anomaly.conditionals import CLOCK_TERMS, fit
-from pipeline.anomaly.watch import PACE, watch
+from pipeline.anomaly.pace import CAUTION, PACE
+from pipeline.anomaly.watch import watch
 from pipeline.events import Cause
 from pipeline.records import Block, Floats, Variable
 
 # A column this near its limit is named along with one that is past it.
 NEAR_LIMIT = 0.75
+# A partial correlation.
+CLOSE_RELATION = 0.4
 
 # A variable's name, and NUMERIC or the code that the column indicates.
 ColumnName = tuple[str, int]
@@ -36,9 +39,11 @@ class Alarm(NamedTuple):
     row: int
     name: ColumnName
     raised: bool
-    # How far off the column is, in deviations.
-    distance: float
     cause: Cause
+    # How far off the column is, in deviations.
+    distance: float = 0.0
+    # The variables that it is closely tied to, and its own.
+    relatives: tuple[str, ...] = ()
 
 
 class Panel:
@@ -72,6 +77,8 @@ class Panel:
         source, target = _features(places, len(old.names)), _features(np.arange(len(kept)), len(new.names))
         new.moments[_triangle(target)] = old.moments[_triangle(source)]
         self._fit()
+        if added:
+            self._pace["grown_at"] = self._pace["next_fit"] = self._pace["instances"]
         # A column that has lost a close relative has larger residuals from now on.
         growth = np.sqrt(np.maximum(old.change[places, places] / new.change.diagonal()[: len(kept)], 1))[
             :, None
@@ -104,24 +111,33 @@ class Panel:
     def _settle(self, block: Block, row: int, alarms: list[Alarm]) -> None:
         """Raises and ends the alarms that are due, and restarts the columns whose history is outdated."""
         names, outdated = self.state.names, []
-        ratios = [0.0 if column["alarmed"] else excess(column)[0] for column in self._columns]
-        for name, column, ratio, place in zip(names, self._columns, ratios, self._sources[:, 0], strict=True):
+        ratios = [excess(c)[0] if is_measured(c) and not c["alarmed"] else 0.0 for c in self._columns]
+        tripped = max(ratios) > self._pace[0]["caution"]
+        for i, (name, column) in enumerate(zip(names, self._columns, strict=True)):
             was_alarmed = column["alarmed"]
             if was_alarmed and column["alarmed_for"] >= self._pace[0]["normal_after"]:
                 column["alarmed"] = 0.0
                 outdated.append(name)
             elif was_alarmed:
                 end_alarm(column)
-            elif max(ratios) > 1 and ratio > NEAR_LIMIT:
+            elif tripped and ratios[i] > NEAR_LIMIT:
                 raise_alarm(column)
             elif column["idle_periods"] >= IDLE_PERIODS:
                 outdated.append(name)
             if column["alarmed"] != was_alarmed:
+                self._pace["caution"] = CAUTION
+                place = self._sources[i, 0]
                 cause = describe(column, block.variables[place], name[1], float(block.values[row, place]))
-                alarms.append(Alarm(row, name, not was_alarmed, distance(column), cause))
+                alarms.append(Alarm(row, name, not was_alarmed, cause, distance(column), self._relatives(i)))
         if outdated:
             self.rearrange([name for name in names if name not in outdated], outdated)
             self.locate(block.variables)
+
+    def _relatives(self, i: int) -> tuple[str, ...]:
+        precision = self.state.change[: len(self.state.names)]
+        roots = np.sqrt(precision.diagonal())
+        close = np.abs(precision[i]) / roots / roots[i] > CLOSE_RELATION
+        return tuple(self.state.names[j][0] for j in np.flatnonzero(close))
 
 
 def _blank(names: list[ColumnName], pace: Floats) -> PanelState:

@@ -15,8 +15,8 @@ class AnomalySettings(Section, frozen=True):
     learn_for: str = "2d"
 
     def __post_init__(self) -> None:
-        if not 0.001 <= self.incidents_per_week <= 100:
-            raise ValueError("`incidents_per_week` must be between 0.001 and 100")
+        if not 0.001 <= self.incidents_per_week <= 20:
+            raise ValueError("`incidents_per_week` must be between 0.001 and 20")
         if milliseconds(self.normal_after) < HOUR:
             raise ValueError("`normal_after` must be at least 1h")
         if not MINUTE <= milliseconds(self.learn_for) <= 28 * DAY:
