@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import click
 import msgspec
 
-from pipeline.cli.options import BROKER, MESSAGES, TABLES, TOPICS, WrongUse, with_settings
+from pipeline.cli.options import BROKER, EVERY, MESSAGES, TABLES, TOPICS, WrongUse, with_settings
 from pipeline.cli.terminal import printable, progress_bar, unreadable_is_wrong_use, warn
 from pipeline.events import RejectedEvent, Source, moment, rejection
 from pipeline.records import Reading, UnreadableError
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     default=1000,
     help="How many of a topic's newest messages to read.  [default: 1000]",
 )
-@with_settings(*BROKER, *TOPICS, *TABLES, *MESSAGES)
+@with_settings(*BROKER, *TOPICS, *TABLES, *MESSAGES, EVERY)
 def inspect(files: tuple[str, ...], readings: bool, limit: int, settings: "Settings") -> None:
     """Show what is understood of files or topics, and what is ignored and why.
 
@@ -61,7 +61,7 @@ def _peek(settings: "Settings", limit: int, remarks: "Remarks") -> Iterator[list
     from pipeline.kafka.errors import KafkaProblem
     from pipeline.kafka.peek import peek
 
-    decoder = Decoder(settings)
+    decoder = Decoder(settings, remarks.matched_rules)
     try:
         for topic, partition, offset, timestamp, key, payload in peek(settings, limit):
             try:

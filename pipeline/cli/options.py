@@ -34,9 +34,10 @@ TABLES = (
     _flag("--date-order", "dmy|mdy", "Whether the day or the month comes first in 01/02/2026."),
     _flag("--decimal", ".|,", "The decimal mark, where a file leaves it in doubt."),
 )
+EVERY = _flag("--every", "LENGTH", "Sample on this clock.  [default: 1m for input that needs joining]")
 ENGINE = (
     _flag("--window", "LENGTH", "Shift window: a time like 6h, or a count of instances.  [default: 1d]"),
-    _flag("--every", "LENGTH", "Sample on this clock.  [default: 1m for input that needs joining]"),
+    EVERY,
 )
 BROKER = (_flag("--broker", "HOST:PORT", "A Kafka broker, or several with commas between."),)
 TOPICS = (

@@ -42,6 +42,12 @@ def _lines(survey: Survey, remarks: Remarks, settings: Settings) -> Iterator[str
     others = [(key, f"{count:,}") for key, count in survey.other_streams.most_common()]
     yield from _section(counted(len(others), "more stream"), ("Stream", "Readings"), others, numeric=(1,))
     yield from _section("Ignored", ("Variable", "Why", "In"), _ignored(remarks))
+    idle = [
+        (str(number), ", ".join(rule.match))
+        for number, rule in enumerate(settings.rule, 1)
+        if number not in remarks.matched_rules
+    ]
+    yield from _section("Rules that matched nothing", ("Rule", "Its `match`"), idle, numeric=(0,))
     skipped = [(f"{count:,}", why) for why, count in remarks.skipped.most_common()]
     yield from _section("Skipped", ("Messages", "Why"), skipped, numeric=(0,))
     rejected = [(place(event.source), event.reason) for event in survey.first_rejected]

@@ -30,9 +30,10 @@ class Explanation(Struct):
 class Decoder:
     """Reads messages and rows. It keeps only caches, so no result depends on what came before."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, matched: set[int] | None = None) -> None:
+        """`matched` collects the number of each rule that meets a source."""
         self._settings = settings
-        self._shaper = Shaper(settings)
+        self._shaper = Shaper(settings, set() if matched is None else matched)
         self._quickly = QuickPath(settings).decode
         # False when `shape` would change nothing, so that a table's reader may leave it out.
         self.reshapes = bool(settings.rule or settings.nominal or settings.ignore)

@@ -89,8 +89,8 @@ class QuickPath:
         if layout.time is not None:
             raw = values.pop(layout.time)
             if type(raw) is float:
-                # A date's digits, like 202603020815, go the long way.
-                time = from_epoch(raw) if raw > 0 and not (2e11 < raw < 2.1e11 or 2e13 < raw < 2.1e13) else 0
+                may_be_digits = 2e11 < raw < 2.1e11 or 2e13 < raw < 2.1e13  # Like 202603020815.
+                time = 0 if raw <= 0 or may_be_digits else from_epoch(raw)
             else:
                 try:
                     moment = _from_iso(raw)
@@ -178,7 +178,7 @@ def _plain_stream(settings: Settings, topic: str, key: bytes | None) -> _Stream 
         route = Route(settings, topic, Report(message.own_key))
     except UnreadableError:
         return None
-    plain = (settings.format or recognise(message)) == "json" and not route.ruled
+    plain = (settings.format or recognise(message)) == "json" and not route.rule_numbers
     return _Stream(route.key, route.zone) if plain else None
 
 

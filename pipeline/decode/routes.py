@@ -41,7 +41,7 @@ class Route:
         self.prefix = name or report.prefix
         # A source that shares a stream gives only a part of each instance.
         self.shared = bool(stream and self.prefix)
-        self.ruled = bool(self._rules)
+        self.rule_numbers = [number for number, _ in self._rules]
         # Not even its last will is to make a stream of a source that is ignored as a whole.
         self.silenced = False
         for _, rule in self._rules:

@@ -26,8 +26,8 @@ class Ignored(NamedTuple):
 
 
 class Shaper:
-    def __init__(self, settings: Settings) -> None:
-        self._settings = settings
+    def __init__(self, settings: Settings, matched: set[int]) -> None:
+        self._settings, self._matched = settings, matched
         self._routes: dict[tuple[object, ...], Route] = {}
         self._fate = lru_cache(_MOST_FATES)(Route.fate)
 
@@ -38,6 +38,7 @@ class Shaper:
             if len(self._routes) >= _MOST_ROUTES:
                 self._routes.clear()
             route = Route(self._settings, topic, report)
+            self._matched.update(route.rule_numbers)
             if len(str(source)) < _LONGEST_SOURCE:
                 self._routes[source] = route
         return route
@@ -51,7 +52,10 @@ class Shaper:
         kinds: dict[str, Kind] = {}
         for field, value in report.values.items():
             name, kind, reason, included = self._fate(route, field)
-            if reason := reason or (None if included else report.left_out.get(field)):
+            reason = reason or (None if included else report.left_out.get(field))
+            if not reason and name in values:
+                name, reason = field, f"another variable is already named {name}"
+            if reason:
                 if ignored is not None:
                     ignored.append(Ignored(route.key, name, reason))
                 continue
@@ -70,7 +74,7 @@ class Shaper:
         if clears is not None and route.prefix:
             clears = f"{route.prefix}.{clears}"
         # Even empty, `kinds` keeps `send` from writing flat JSON, which would meet the rules again.
-        known = kinds if kinds or route.ruled else None
+        known = kinds if kinds or route.rule_numbers else None
         time = _time(report, route, timestamp)
         return Reading(route.key, time, values, report.joined or route.shared, known, clears)
 

@@ -73,7 +73,7 @@ def read_messages(
     name: str, batches: Iterator[list[bytes]], settings: Settings, remarks: Remarks
 ) -> Iterator[Batch]:
     start = next(batches)
-    decoder, numbers = Decoder(settings), count(1)
+    decoder, numbers = Decoder(settings, remarks.matched_rules), count(1)
     dump = any(map(_is_dumped, _sample(start)))
     remarks.describe(name, "a kcat dump, its partitions merged by time" if dump else "one message a line")
     clocks: dict[tuple[str, int | None], int] = {}

@@ -26,7 +26,7 @@ class ReadingMaker:
     ) -> None:
         self._file, self._roles, self._remarks = file, roles, remarks
         self._settings = self._with_own_spelling(settings) if roles.kind == "wide" else settings
-        self._decoder = Decoder(self._settings)
+        self._decoder = Decoder(self._settings, remarks.matched_rules)
         self._stream = settings.stream or DEFAULT_KEY
         time = roles.time
         self._times = time and TimeReader(time, roles.names[time.place], roles.kind == "wide", settings)

@@ -31,6 +31,7 @@ class Remarks:
     formats: Counter[str] = field(default_factory=Counter)
     skipped: Counter[str] = field(default_factory=Counter)
     ignored: dict[Ignored, None] = field(default_factory=dict)
+    matched_rules: set[int] = field(default_factory=set)
 
     def describe(self, file: str, *phrases: str) -> None:
         self.layouts.setdefault(file, []).extend(phrases)

@@ -4,7 +4,7 @@ import struct
 from array import array
 from collections.abc import Callable
 from math import isnan, nan
-from operator import attrgetter, itemgetter
+from operator import attrgetter, countOf, itemgetter
 from typing import Any
 
 from msgspec import Struct
@@ -88,7 +88,10 @@ class WholeRows:
                     break
             elif not 0 <= time - now < step or time > until:
                 break
-            if reading.joined or reading.kinds != kinds or (complete and len(values) != width):
+            if reading.joined or reading.kinds != kinds:
+                break
+            # A field that has always been null is no column.
+            if complete and len(values) != width and len(values) - countOf(values.values(), None) != width:
                 break
             try:
                 row = take(values) if complete else layout.take_with_gaps(values, streak.awaited)

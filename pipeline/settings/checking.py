@@ -114,6 +114,8 @@ def _table_example(path: SettingPath) -> str:
 
 
 def _wrong_type(name: str, value: Any, kind: Any) -> str:
+    if isinstance(value, dict) and value:
+        return f'`{name}` cannot be a table. A name with a dot needs quotes: "{name}.{next(iter(value))}"'
     choices = [
         str(choice.value if isinstance(choice, Enum) else choice)
         for option in _options(kind)

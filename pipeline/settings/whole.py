@@ -55,6 +55,8 @@ class Settings(StreamSettings, frozen=True, dict=True):
         super().__post_init__()
         if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._-]{0,199}", self.name):
             raise ValueError("`name` goes into topic names: use up to 200 letters, digits, dots, _ and -")
+        if self.broker and re.search(r":(?![0-9]+\s*(,|$))[^:/\],]*(,|$)", self.broker):
+            raise ValueError("`broker` must be HOST:PORT, like localhost:9092")
         if self.metrics_port is not None and not 0 <= self.metrics_port <= 65535:
             raise ValueError("`metrics_port` must be between 0 and 65535")
         if self.stream is not None and not 0 < len(self.stream.encode(errors="replace")) <= NAME_BYTES:

@@ -112,6 +112,8 @@ RULE = '[[rule]]\nmatch = [\n  "a",\n  "b",\n]\nstream = "s"\n'
         (RULE + '[[rule]]\nmatch = "a"\nstream = "{room}"', 9, "nothing captures"),
         (RULE + '\n[[rule]]\nmatch = "a"', 8, "does nothing"),
         (RULE + 'kinds = { gas = "countr" }', 7, "did you mean `counter`?"),
+        (RULE + 'kinds = { sensor.gas = "counter" }', 7, 'needs quotes: "sensor.gas"'),
+        ('broker = "a:9092,b:9o92"', 1, "HOST:PORT"),
         (RULE + "ignore = [1]", 7, "`ignore` must be text"),
         ('[keys."a*"]\nwindow = "6h"\n[keys."b*"]\nevery = "1m"\nwindow = "1ms"', 5, "at least 1s"),
         ('[keys."a*"]\nignore = ["x"]', 2, "cannot differ by key"),

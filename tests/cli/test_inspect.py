@@ -121,3 +121,13 @@ def test_a_topic_that_is_not_there_is_a_failure():
         result = inspect("--broker", broker, "--topic", "nothing.*")
     assert result.exit_code == 1
     assert "nothing.*" in result.stderr
+
+
+def test_rules_that_miss_or_collide_are_shown(tmp_path):
+    config = tmp_path / "redwatch.toml"
+    config.write_text('[[rule]]\nrename = { b = "a" }\n[[rule]]\nmatch = "kitchn*"\nstream = "s"\n')
+    for content in ("key,a,b\nkitchen,1,2\n", '{"key": "kitchen", "a": 1, "b": 2}\n'):
+        shown = lines(inspect("-", "--config", config, "--every", "5m", stdin=content))
+        assert "Stream kitchen: 1 reading, held and sampled every 5m" in shown
+        assert "b another variable is already named a kitchen" in shown
+        assert shown[-3:] == ["Rules that matched nothing", "Rule Its `match`", "2 kitchn*"]

@@ -108,3 +108,11 @@ def test_local_time_follows_daylight_saving(zone, piece):
     assert [each.local - each.time for each in result.instances] == [
         o.total_seconds() * 1000 for o in offsets
     ]
+
+
+def test_a_field_that_was_always_null_changes_nothing_until_it_has_a_value():
+    plain = [whole(i * MINUTE, a=float(i), c=1.0) for i in range(200)]
+    with_null = [whole(i * MINUTE, a=float(i), b=None, c=1.0) for i in range(200)]
+    assert run(with_null) == run(plain)
+    with_null[150].values["b"] = 7.0
+    assert run(with_null).column("b")[149:152] == [None, 7, None]
