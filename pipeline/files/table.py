@@ -57,7 +57,7 @@ def read_table(
     for rows in doubts.once_answered(map(units.take_off, whole), [order, mark]):
         readings, rejected = maker.read(rows, order.answer, mark.answer or ".")
         if needs_sorting is None and readings:
-            needs_sorting = roles.kind == "history" or _is_out_of_order(readings[: _SAMPLE_LINES // 2])
+            needs_sorting = _is_grouped(roles, sample) or _is_out_of_order(readings[: _SAMPLE_LINES // 2])
             remarks.describe(name, *["sorted by time"] * needs_sorting)
         rejected = sorted(rows.rejected + rejected, key=lambda event: event.source.line or 0)
         yield Batch(
@@ -106,6 +106,12 @@ def _fault(text: str, cells: list[str], least: int, width: int, roles: Roles) ->
     if cells[0].lower() in _TOTALS and 0 not in (roles.key, *roles.naming):
         return "a row of totals, not a reading"
     return None
+
+
+def _is_grouped(roles: Roles, sample: list[Sequence[str]]) -> bool:
+    """A download has one entity after another, and a long table may have one room after another."""
+    lasting = (len(sample[j]) > _SAMPLE_LINES // 2 and len(set(sample[j])) == 1 for j in roles.naming)
+    return roles.kind == "history" or any(lasting)
 
 
 def _is_out_of_order(start: list[Reading]) -> bool:

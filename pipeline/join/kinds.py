@@ -5,11 +5,12 @@ from math import isfinite, nan
 from msgspec import Struct
 
 from pipeline.limits import LABEL_BYTES, LABELS_PER_VARIABLE
-from pipeline.records import HOUR
+from pipeline.records import HOUR, MINUTE
 
 OTHER = "(other)"
 _ANGLES_TO_SETTLE = 1024
 _ALIKE = 10
+_SHORTEST_STOP = 10 * MINUTE
 
 
 def code_of(label: str, labels: list[str]) -> float:
@@ -36,6 +37,11 @@ class Meter(Struct, array_like=True, gc=False, tag="meter"):
     # A counter that is sent only on change says nothing when it stops.
     repeats: bool = False
 
+    @property
+    def stopped_after(self) -> int:
+        """How long the next reading may take, if the counter is still running."""
+        return max(3 * self.interval, _SHORTEST_STOP)
+
     def read(self, total: float, time: int, shortest_interval: int) -> float:
         interval = time - self.time
         if interval < 0:
@@ -51,9 +57,9 @@ class Meter(Struct, array_like=True, gc=False, tag="meter"):
         elif interval >= shortest_interval:
             start = self.peak if self.peak is not None and total >= self.peak else self.total
             rate = (total - start) * HOUR / interval
-            if total == self.total:
-                self.repeats = True
-            else:
+            # A total that is sent again after a pause, as on a restart, shows no habit of repeating.
+            self.repeats = interval <= self.stopped_after and (self.repeats or total == self.total)
+            if total != self.total:
                 self.peak = None
             self.total, self.time, self.interval = total, time, interval
             self.rate = rate if isfinite(rate) else nan

@@ -15,7 +15,6 @@ from pipeline.records import HOUR, MINUTE, Kind, Reading
 
 _HOLD_INTO_OUTAGE = 15 * MINUTE
 _MOST_INSTANCES_PER_GAP = 4096
-_SHORTEST_COUNTER_STOP = 10 * MINUTE
 # The widest difference between two time zones.
 _MOST_SKEW = 26 * HOUR
 
@@ -153,7 +152,7 @@ class Sampler:
         if sensor.kind is Kind.EVENT:
             sensor.held_until = time + -time % self._every
         elif isinstance(meter, Meter) and not meter.repeats:
-            sensor.held_until = time + max(3 * meter.interval, _SHORTEST_COUNTER_STOP)
+            sensor.held_until = time + meter.stopped_after
         else:
             sensor.held_until = None
             return

@@ -109,3 +109,9 @@ def test_progress_rises_to_one_and_leaves_room_for_sorted_readings(tmp_path):
     assert shares == sorted(shares)
     assert at_first_batch[0] < 0.5
     assert shares[-1] == pytest.approx(1)
+
+
+def test_a_long_table_of_one_room_after_another_is_sorted():
+    rows = [f"{1772435700 + 60 * i},{room},{name},1\n" for room in "ab" for i in range(200) for name in "th"]
+    times = read("time,room,sensor,value\n" + "".join(rows), variable=("room", "sensor")).times
+    assert (len(times), times) == (800, sorted(times))

@@ -187,3 +187,11 @@ def test_whole_history_and_joined_live_readings_share_their_columns():
 def test_a_net_meter_runs_backwards_but_a_rollback_and_a_reset_do_not(totals, rate):
     readings = [part(i * MINUTE, {"e": Kind.COUNTER}, e=float(total)) for i, total in enumerate(totals)]
     assert run(with_heartbeat(readings)).at((len(totals) - 1) * MINUTE)["e"] == pytest.approx(rate)
+
+
+def test_a_counter_that_is_sent_again_on_a_restart_still_stops():
+    totals = {0: 0, 1: 1, 2: 2, 60: 2, 100: 3, 101: 4, 102: 5}
+    readings = [part(i * MINUTE, {"e": Kind.COUNTER}, e=float(total)) for i, total in totals.items()]
+    readings += [part(i * MINUTE, beat=float(i)) for i in range(150)]
+    result = run(sorted(readings, key=lambda reading: reading.time))
+    assert (result.at(102 * MINUTE)["e"], result.at(140 * MINUTE)["e"]) == (60, 0)
