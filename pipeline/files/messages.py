@@ -18,7 +18,7 @@ from pipeline.files.columns import not_found
 from pipeline.files.json_dates import field_to_respell, parse_object, respelled
 from pipeline.files.remarks import Batch, Remarks
 from pipeline.files.source import LINE_BYTES
-from pipeline.records import Reading, UnreadableError
+from pipeline.records import HOUR, Reading, UnreadableError
 from pipeline.settings import Settings
 
 _JSON = re.compile(rb'\s*(?:\{\s*["}\']|\[\s*[{\]])')
@@ -26,6 +26,7 @@ _LINE_PROTOCOL = re.compile(rb"\w(?:\\.|[^\s\\;])*+ (?:\\.|[^\s\\=,;])++=\S")
 _SPREAD_JSON = re.compile(rb"\s*[\[{]\s*\{?\s*\n|\s*\[\s*\{.*[,{]\s*\n")
 _NOT_A_MESSAGE = (b"#", b"//", b"```")
 _SAMPLE_LINES = 20
+_LOCAL_CLOCKS = ("tasmota", "rtl_433")
 
 
 class Record(NamedTuple):
@@ -66,7 +67,16 @@ def read_record(decoder: Decoder, record: Record, remarks: Remarks) -> list[Read
     if result.skipped:
         remarks.skipped[result.skipped] += 1
     remarks.ignore(*result.ignored)
+    if result.format in _LOCAL_CLOCKS and result.readings and record.timestamp:
+        _check_zone(result.readings[0], record.topic, record.timestamp, remarks)
     return result.readings
+
+
+def _check_zone(reading: Reading, topic: str, received: int, remarks: Remarks) -> None:
+    hours = (received - (reading.time or received)) / HOUR
+    if 0.9 < hours < 14.1 and abs(hours - round(2 * hours) / 2) < 0.005:
+        text = f"{reading.key} is {hours:.1f} hours behind its records' timestamps: is --timezone its zone?"
+        remarks.warn(topic, "timezone", text)
 
 
 def read_messages(

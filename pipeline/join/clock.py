@@ -12,6 +12,7 @@ VALID_TIMES = range(-1967 * YEAR, 8033 * YEAR)
 # A device that has not set its clock starts from 1970, 1980 or 2000.
 _UNSET_BEFORE = 31 * YEAR
 _ALWAYS_TRUSTED = 10 * SECOND
+_BURST = 2 * SECOND
 _GAPS_KEPT = 4
 _READINGS_TO_REWIND = 8
 _ALONE_TO_REWIND = HOUR
@@ -66,7 +67,12 @@ class Clock(Struct, array_like=True):
         if doubted is None or time == doubted:
             self.doubted = time
             return Verdict.FINE
-        self._move(min(time, doubted))
+        first = min(time, doubted)
+        # A device's burst of parts is one witness, which is not enough for a long jump.
+        if lateness and now is not None and first - now > HOUR and abs(time - doubted) <= _BURST:
+            self.doubted = first
+            return Verdict.FINE
+        self._move(first)
         if time < doubted - lateness:
             self.doubted = None
             return Verdict.REFUTES

@@ -121,13 +121,13 @@ class Joiner:
 
     def _join(self, time: int, reading: Reading, output: Output) -> None:
         reorder, sampler = self._reorder, self._sampler
-        trailing = reorder.is_late(time) and sampler.is_news(time, reading)
+        trailing = sampler.is_news(time, reading, reorder.watermark)
         self._observe(time, self._lateness, trailing, output)
-        if not reorder.is_late(time):
+        if reorder.watermark is None or time >= reorder.watermark:
             reorder.add(time, reading, output)
         else:
             output.counts["late"] += 1
-            if trailing and reorder.watermark is not None:
+            if trailing:
                 sampler.take(reorder.watermark, time, reading, output)
         for ready_time, ready in reorder.release(self._clock.now, output):
             sampler.take(ready_time, ready_time, ready, output)

@@ -44,9 +44,6 @@ class Reorder:
     def state(self) -> ReorderState:
         return ReorderState([(time, reading) for time, _, _, reading in self._waiting], self.watermark)
 
-    def is_late(self, time: int) -> bool:
-        return self.watermark is not None and time < self.watermark
-
     def add(self, time: int, reading: Reading, output: Output) -> None:
         if len(reading.values) > _VALUES_KEPT:
             output.counts["ignored_variable"] += len(reading.values) - _VALUES_KEPT

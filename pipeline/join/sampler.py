@@ -37,9 +37,12 @@ class Sampler:
         # No held value lapses before this time.
         self._next_lapse = -inf
 
-    def is_news(self, time: int, reading: Reading) -> bool:
-        """Whether a late reading is still its sensors' latest, as from a device whose clock trails."""
-        if not reading.values or self.state.heard is None or self.state.heard - time > _MOST_SKEW:
+    def is_news(self, time: int, reading: Reading, watermark: int | None) -> bool:
+        """Whether a reading is late and still its sensors' latest, as from a device whose clock trails."""
+        if watermark is None or not 0 < watermark - time <= _MOST_SKEW or not reading.values:
+            return False
+        # Until a reading from beyond a long jump has been taken, the jump is better undone.
+        if watermark - time > HOUR and (self.state.heard is None or self.state.heard <= time):
             return False
         sensors = filter(None, map(self._roster.sensors.get, reading.values))
         return all(sensor.held_since is None or sensor.held_since <= time for sensor in sensors)

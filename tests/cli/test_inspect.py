@@ -131,3 +131,10 @@ def test_rules_that_miss_or_collide_are_shown(tmp_path):
         assert "Stream kitchen: 1 reading, held and sampled every 5m" in shown
         assert "b another variable is already named a kitchen" in shown
         assert shown[-3:] == ["Rules that matched nothing", "Rule Its `match`", "2 kitchn*"]
+
+
+def test_a_device_in_another_zone_is_pointed_out():
+    payload = {"Time": "2026-03-02T02:15:00", "ENERGY": {"Power": 3}}
+    dump = json.dumps({"topic": "t", "ts": 1772435702000, "key": "tele/plug/SENSOR", "payload": payload})
+    assert "plug is 5.0 hours behind" in inspect("-", stdin=dump).stderr
+    assert inspect("-", "--timezone", "America/New_York", stdin=dump).stderr == ""

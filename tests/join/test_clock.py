@@ -95,7 +95,7 @@ def test_live_readings_follow_on_from_history(form):
 
 
 @pytest.mark.parametrize("skew", [10 * MINUTE, HOUR, 9 * HOUR, -10 * MINUTE, -9 * HOUR])
-@pytest.mark.parametrize("pause", [1, 20])
+@pytest.mark.parametrize("pause", [1, 5])
 def test_a_device_whose_clock_stays_wrong_silences_no_other(skew, pause):
     readings = []
     for i in range(2000):
@@ -123,3 +123,12 @@ def test_a_late_reading_never_replaces_a_newer_one(newer):
     readings = [part(0, b=0.0), *minutes(part, 0, 10), part(10 * MINUTE, b=newer)]
     readings += [*minutes(part, 10 * MINUTE, 10), part(5 * MINUTE, b=5.0), *minutes(part, 20 * MINUTE, 10)]
     assert run(readings).column("b")[-1] == newer
+
+
+@pytest.mark.parametrize("wrong", [9 * HOUR, 2 * YEAR])
+@pytest.mark.parametrize(("apart", "late"), [(1, 0), (5000, 7)])
+def test_two_times_that_are_ahead_are_no_outage(wrong, apart, late):
+    burst = [part(3000 * MINUTE + wrong + i * apart, b=1.0) for i in range(2)]
+    result = run(minutes(part, 0, 3000) + burst + minutes(part, 3000 * MINUTE, 20))
+    assert (result.events, result.counts["late"]) == ([], late)
+    assert result.instances[-1].clock == 3016 * MINUTE
