@@ -1,12 +1,28 @@
 """When one column's alarm is raised, and when it ends."""
 
+import math
+
 from pipeline.anomaly.checks import HABIT_MARGIN, is_constant
-from pipeline.anomaly.columns import ABSURD, CHANGE, CHECKS, LEVEL, SLOTS, SUDDEN, Column, resolution
+from pipeline.anomaly.columns import (
+    ABSURD,
+    CHANGE,
+    CHECKS,
+    LEVEL,
+    REACH_IN_DEVIATIONS,
+    SLOTS,
+    SUDDEN,
+    Column,
+    resolution,
+)
 from pipeline.compiled import kernel
 from pipeline.records import HOUR
 
 CALM_TO_END = 2.0 * HOUR
-HABIT_STRIKES = 2.1
+# Alarms become a habit at about the third in two weeks, or in one.
+FEW_STRIKES, MANY_STRIKES = 2.1, 2.55
+DWARFS = 30.0
+# An alarm that stays within this many limits may be the tail of what is normal, and counts as a peak.
+MARGINAL_ALARM, MARGINAL_PEAK = 3.5, 1.2
 
 
 @kernel
@@ -37,6 +53,11 @@ def raise_alarm(column: Column) -> None:
     column.alarmed = 1.0
     column.alarm_conditional = LEVEL if excess(column)[1] == LEVEL else CHANGE
     column.alarmed_for = column.alarm_peak = column.calm_for = 0.0
+    side = math.copysign(1.0, column.residual[int(column.alarm_conditional)])
+    column.strikes = side + (column.strikes if column.strikes * side > 0 else -column.strikes / 2)
+    # A fault must not raise the limit that found it.
+    for check in range(CHECKS):
+        column.peak[check] = min(column.peak[check], column.limit[check] / 2)
     # The past has begun to follow the fault.
     column.expected[CHANGE] -= column.past_weight * column.absorbed
     column.past, column.absorbed = column.past - column.absorbed, 0.0
@@ -62,12 +83,17 @@ def follow_alarm(column: Column, step: float) -> bool:
 
 @kernel
 def end_alarm(column: Column) -> None:
-    """Ends an alarm, if the column is calm. A constant's move, or a third alarm in two weeks, is a habit."""
+    """Ends an alarm, if the column is calm, and learns from it if it may have been no fault."""
     if column.calm_for < CALM_TO_END:
         return
-    column.strikes += 1
-    if column.strikes > HABIT_STRIKES or is_constant(column):
+    # An appliance that is switched on dwarfs its standby; a faulty sensor seldom dwarfs its own spread.
+    dwarfs = column.alarm_peak**2 > DWARFS**2 * column.variance
+    if is_constant(column) or abs(column.strikes) > (FEW_STRIKES if dwarfs else MANY_STRIKES):
         column.habit = max(column.habit, HABIT_MARGIN * column.alarm_peak)
+        column.variance = max(column.variance, (column.alarm_peak / REACH_IN_DEVIATIONS) ** 2)
+    check = int(column.alarm_conditional)
+    if column.alarm_peak < MARGINAL_ALARM * column.limit[check]:
+        column.peak[check] = max(column.peak[check], MARGINAL_PEAK * column.limit[check])
     column.alarmed, column.past = 0.0, column.past + column.slots[CHANGE, 0]
     for check in range(CHECKS):
         column.held[check] = 0.0

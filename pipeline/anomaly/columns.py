@@ -68,7 +68,7 @@ COLUMN = np.dtype(
         ("alarmed_for", "f8"),
         ("alarm_peak", "f8"),
         ("calm_for", "f8"),
-        ("strikes", "f8"),  # a fading count of alarms
+        ("strikes", "f8"),  # a fading count of alarms, signed by their side; a change of side halves it
     ]
 )
 Columns = NDArray[Any]

@@ -18,6 +18,8 @@ CLOCK_TERMS = 5
 RIDGE, YOUNG_RIDGE = 1e-3, 1.0
 # Keeps the others from leaning on a column that the panel has hardly seen.
 NEWCOMER_RIDGE = 0.03
+# And on one whose new habit dwarfs all that it did before.
+HABIT_RIDGE = 1e-3
 # Keeps the time of day from standing in for a trend while only a part of a day has been seen.
 CLOCK_RIDGE = 0.01
 # A limit is for a held residual, so mere noise may pass it for an instance.
@@ -68,7 +70,7 @@ def fit(moments: Floats, columns: Columns, instances: float, change: Floats, lev
     for i in range(width):
         column, past = columns[i], len(level) + i
         column.fitted_reach = REACH_IN_DEVIATIONS * math.sqrt(column.variance)
-        floor = resolution(column) ** 2 + 1e-6 * column.variance
+        floor = resolution(column) ** 2 + 1e-6 * column.variance + HABIT_RIDGE * column.habit**2
         # Where a column was missing, its expected value was learned, which has no noise.
         matrix[i, i] += (1 - column.coverage) * column.noise + floor
         matrix[past, past] += (1 - column.coverage) * NEWCOMER_RIDGE * column.variance + floor

@@ -14,7 +14,8 @@ SLOT = 10.0 * MINUTE
 LONGEST_STEP = 1.0 * HOUR
 MEMORY = 21.0 * DAY
 # An upset home stays upset for a while, and its owner has been told: after an alarm begins or
-# ends, limits rise by this factor and sink back.
+# ends, limits rise by this factor and sink back. Alarms in quick succession add to it.
+MOST_CAUTION = 3.0
 CAUTION, CAUTION_LASTS = 2.0, 2.5 * DAY
 
 # One record, stored as a plain array like the columns.

@@ -10,7 +10,7 @@ from pipeline.anomaly.causes import describe, distance
 from pipeline.anomaly.checks import IDLE_PERIODS, set_limits
 from pipeline.anomaly.columns import COLUMN, is_measured
 from pipeline.anomaly.conditionals import CLOCK_TERMS, fit
-from pipeline.anomaly.pace import CAUTION, PACE
+from pipeline.anomaly.pace import CAUTION, MOST_CAUTION, PACE
 from pipeline.anomaly.watch import watch
 from pipeline.events import Cause
 from pipeline.records import Block, Floats, Variable
@@ -113,6 +113,8 @@ class Panel:
         names, outdated = self.state.names, []
         ratios = [excess(c)[0] if is_measured(c) and not c["alarmed"] else 0.0 for c in self._columns]
         tripped = max(ratios) > self._pace[0]["caution"]
+        if tripped:
+            self._pace["caution"] = min(self._pace[0]["caution"] + CAUTION - 1, MOST_CAUTION)
         for i, (name, column) in enumerate(zip(names, self._columns, strict=True)):
             was_alarmed = column["alarmed"]
             if was_alarmed and column["alarmed_for"] >= self._pace[0]["normal_after"]:
@@ -125,7 +127,7 @@ class Panel:
             elif column["idle_periods"] >= IDLE_PERIODS:
                 outdated.append(name)
             if column["alarmed"] != was_alarmed:
-                self._pace["caution"] = CAUTION
+                self._pace["caution"] = max(self._pace[0]["caution"], CAUTION)
                 place = self._sources[i, 0]
                 cause = describe(column, block.variables[place], name[1], float(block.values[row, place]))
                 alarms.append(Alarm(row, name, not was_alarmed, cause, distance(column), self._relatives(i)))
