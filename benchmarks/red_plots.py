@@ -24,7 +24,7 @@ def draw(
             level = len(set(points.values())) == 1
             axes.plot(list(points), list(points.values()), "--" if level else ".-", label=label)
         axes.set(title=title, xlabel=x, xscale="log", yscale="log" if log_y else "linear")
-        if len(ticks := sorted({at for points in curves.values() for at in points})) < 10:
+        if max(ticks := sorted({at for points in curves.values() for at in points})) < 100:
             axes.set_xticks(ticks, [f"{at:g}" for at in ticks])
         axes.xaxis.set_minor_formatter(NullFormatter())
         axes.grid(alpha=0.3)
