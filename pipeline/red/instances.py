@@ -24,7 +24,7 @@ def instances_of(table: Table) -> Iterable[Instance]:
         names = [f"x{j}" for j in range(table.shape[1])]
         return (dict(zip(names, row.tolist(), strict=True)) for row in table)
     if isinstance(table, Mapping) or hasattr(table, "columns"):
-        columns = {name: table[name] for name in getattr(table, "columns", table)}
+        columns = dict(table) if isinstance(table, Mapping) else {name: table[name] for name in table.columns}
         if any(isinstance(column, str) or not hasattr(column, "__len__") for column in columns.values()):
             raise TypeError(
                 "each name must map to a column of values; for one instance, use the `_one` method"
