@@ -50,7 +50,8 @@ def faust(broker, source, sink, _keys):
                 first = print("serving", file=sys.__stdout__, flush=True)
             await copies.send(key=key, value=value)
 
-    faust.Worker(app, quiet=True).execute_from_commandline()
+    # At its default log level a spinner takes every debug line, which would slow this peer unfairly.
+    faust.Worker(app, loglevel="INFO", quiet=True).execute_from_commandline()
 
 
 def quix(broker, source, sink, keys):

@@ -57,12 +57,7 @@ class Merge:
         stamps = {source: _stamp(queue) for source, queue in queues.items()}
         while queues:
             stamp, first = min(zip(stamps.values(), stamps, strict=True))
-            reading, at = queues[first][0]
-            # A whole instance is published at once, so it waits for a backlog but not for a slow producer.
-            quiet_until = at + idle_timeout * reading.joined
-            if stamp != _UNTIMED and not all(
-                s in queues or self._has_passed(s, stamp, at, quiet_until) for s in sources
-            ):
+            if not self._is_due(queues[first][0], stamp, sources, idle_timeout):
                 break
             released.append(queues[first].popleft()[0])
             if queues[first]:
@@ -70,6 +65,21 @@ class Merge:
             else:
                 del queues[first], stamps[first]
         return released
+
+    def release_together(self, sources: Sequence[str], idle_timeout: int) -> list[Reading]:
+        """For a key with one source: all its readings, as soon as the first one's turn has come."""
+        (queue,) = self._queues.values()
+        if not self._is_due(queue[0], _stamp(queue), sources, idle_timeout):
+            return []
+        self._queues.clear()
+        return [reading for reading, _ in queue]
+
+    def _is_due(self, held: Held, stamp: int, sources: Sequence[str], idle_timeout: int) -> bool:
+        reading, at = held
+        # A whole instance is published at once, so it waits for a backlog but not for a slow producer.
+        quiet_until = at + idle_timeout * reading.joined
+        others = (source for source in sources if source not in self._queues)
+        return stamp == _UNTIMED or all(self._has_passed(source, stamp, at, quiet_until) for source in others)
 
     def _has_passed(self, source: str, stamp: int, at: int, quiet_until: int) -> bool:
         mark = self._marks.get(source)

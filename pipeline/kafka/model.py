@@ -99,9 +99,8 @@ class Model:
     def release(self, sources: Sequence[str], idle_timeout: int) -> int:
         """Moves on the held readings whose turn has come, and returns their number."""
         assert self.merge is not None
-        released = self.merge.release(sources, idle_timeout)
-        if released and not self._ledger.scattered:
-            released += self.merge.release((), 0)
+        release = self.merge.release if self._ledger.scattered else self.merge.release_together
+        released = release(sources, idle_timeout)
         if released:
             self._waiting.append(released)
             self._ledger.progress += len(released)
