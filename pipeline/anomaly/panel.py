@@ -15,8 +15,8 @@ from pipeline.anomaly.watch import watch
 from pipeline.events import Cause
 from pipeline.records import Block, Floats, Variable
 
-# A column this near its limit is named along with one that is past it.
-NEAR_LIMIT = 0.75
+# A column this near its limit is named along with one that is past it; a close relative, sooner.
+NEAR_LIMIT, NEAR_FOR_RELATIVE = 0.75, 0.4
 # A partial correlation.
 CLOSE_RELATION = 0.4
 
@@ -113,6 +113,7 @@ class Panel:
         names, outdated = self.state.names, []
         ratios = [excess(c)[0] if is_measured(c) and not c["alarmed"] else 0.0 for c in self._columns]
         tripped = max(ratios) > self._pace[0]["caution"]
+        relatives = self._relatives(int(np.argmax(ratios)))
         if tripped:
             self._pace["caution"] = min(self._pace[0]["caution"] + CAUTION - 1, MOST_CAUTION)
         for i, (name, column) in enumerate(zip(names, self._columns, strict=True)):
@@ -122,7 +123,7 @@ class Panel:
                 outdated.append(name)
             elif was_alarmed:
                 end_alarm(column)
-            elif tripped and ratios[i] > NEAR_LIMIT:
+            elif tripped and ratios[i] > (NEAR_FOR_RELATIVE if name[0] in relatives else NEAR_LIMIT):
                 raise_alarm(column)
             elif column["idle_periods"] >= IDLE_PERIODS:
                 outdated.append(name)
