@@ -66,6 +66,19 @@ def test_grafana_has_no_account_unless_it_is_given_a_password(services):
     assert with_admin["grafana"]["environment"]["GF_SECURITY_ADMIN_PASSWORD"] == "chosen"
 
 
+def test_the_documented_overrides_add_to_the_compose_file(services, tmp_path):
+    examples = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/deploy.md").read_text(), re.DOTALL)
+    files = [tmp_path / f"{number}.yml" for number in range(len(examples))]
+    for file, example in zip(files, examples, strict=True):
+        file.write_text(example)
+    changed = json.loads(compose_config(*files).stdout)["services"]
+    worker, kafka = changed["worker"], changed["kafka"]
+    assert worker["environment"].items() > services["worker"]["environment"].items()
+    assert [volume["target"] for volume in worker["volumes"]] == [worker["environment"]["REDWATCH_CONFIG"]]
+    advertised = re.search(r"HOST://([\d.]+)", kafka["environment"]["KAFKA_ADVERTISED_LISTENERS"])[1]
+    assert {port["host_ip"] for port in kafka["ports"]} == {"127.0.0.1", advertised}
+
+
 def test_the_kubernetes_example_fits_the_api():
     kinds = [
         kubernetes_validate.validate(manifest, "1.33", strict=True) and manifest["kind"]
