@@ -18,6 +18,7 @@ from pipeline.compiled import kernel
 from pipeline.records import HOUR
 
 CALM_TO_END = 2.0 * HOUR
+CALM_NOISE = 2.0
 # Alarms become a habit at about the third in two weeks, or in one.
 FEW_STRIKES, MANY_STRIKES = 2.1, 2.55
 DWARFS = 30.0
@@ -72,12 +73,17 @@ def calm_reach(column: Column) -> float:
 
 
 @kernel
-def follow_alarm(column: Column, step: float) -> bool:
-    """Follows an alarmed column through a slot. Tells whether it has been calm for long enough."""
+def follow_alarm(column: Column, step: float, noise_share: float) -> bool:
+    """Follows an alarmed column through a slot. Tells whether it has been calm for long enough.
+
+    `noise_share` is how much of one reading's noise is left in a slot's mean.
+    """
     residual = abs(column.slots[int(column.alarm_conditional), 0])
     if column.held[SUDDEN] < ABSURD:
         column.alarm_peak = max(column.alarm_peak, column.held[SUDDEN], column.held[CHANGE])
-    column.calm_for = column.calm_for + step if residual < calm_reach(column) else 0.0
+    # A limit is for a held residual. A sound sensor's noise may pass it in most slots.
+    reach = max(calm_reach(column), CALM_NOISE * math.sqrt(noise_share * column.noise))
+    column.calm_for = column.calm_for + step if residual < reach else 0.0
     return column.calm_for >= CALM_TO_END
 
 

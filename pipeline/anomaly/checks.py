@@ -44,6 +44,8 @@ ABOVE_NOISE = 1.3
 CONSTANT_PERIODS = 7
 # A column that stays within one deviation for this long learned it in wilder times, and starts afresh.
 IDLE_PERIODS = 21
+# A lasting change that is undone within this many periods leaves a column that has learned both levels.
+RELEARNING_PERIODS = 10
 HABIT_MARGIN = 1.5
 # Per period; a habit does not fade while it is kept up.
 HABIT_FADING = 0.98
@@ -53,7 +55,9 @@ STRIKE_FADING = 0.95
 @kernel
 def hold_instance(column: Column) -> float:
     """Takes in the instance's residuals. Returns the larger, in squared deviations."""
-    change, level = 0.0 if column.settling_for else column.residual[CHANGE], column.residual[LEVEL]
+    # A stale past is no ground to raise an alarm, nor is a gap one to end it.
+    stale = column.settling_for > 0 and not column.alarmed
+    change, level = 0.0 if stale else column.residual[CHANGE], column.residual[LEVEL]
     first, second = column.previous[0], column.previous[1]
     column.held[SUDDEN] = max(min(change, first, second), -max(change, first, second), 0.0)
     column.previous[0], column.previous[1] = change, first
@@ -80,6 +84,18 @@ def hold_slot(column: Column, copies: int) -> None:
 @kernel
 def is_constant(column: Column) -> bool:
     return column.highest - column.lowest <= 1e4 * resolution(column)
+
+
+@kernel
+def is_outdated(column: Column, changed: bool) -> bool:
+    """Whether a column learned its spread in wilder times. The shorter they were, the sooner that shows.
+
+    `changed` says that it is being learned afresh, after a lasting change.
+    """
+    if changed and column.periods <= RELEARNING_PERIODS:
+        return column.idle_periods >= 1
+    wilder = column.periods - column.idle_periods
+    return column.idle_periods >= min(max(wilder, CONSTANT_PERIODS), IDLE_PERIODS)
 
 
 @borrowing
@@ -117,7 +133,9 @@ def set_limits(columns: Columns, rarity: float, learn_for: float) -> None:
         for i in range(len(columns)):
             column = columns[i]
             known = column.periods >= max(CONSTANT_PERIODS if is_constant(column) else 2, learn_for / DAY)
-            column.limit[check] = _limit(column, check, reach) if known else 0.0
+            # A limit that moved out under an alarm would end it, with the fault still there.
+            if not column.alarmed:
+                column.limit[check] = _limit(column, check, reach) if known else 0.0
 
 
 @kernel

@@ -66,7 +66,7 @@ class Detector:
             for panel in self._panels:
                 panel.watch(block, start, block.values[:stop], evidence, alarms)
             if new_column:
-                self._arrange(block.variables, new_column)
+                self._add_value(block.variables, new_column)
             start = stop
         scores = np.empty(rows)
         score(block.values, surprise, evidence, self._calibration, self._absences, scores)
@@ -88,6 +88,13 @@ class Detector:
             ):
                 stop, name = start + int(found[0]), (variable.name, code)
         return stop, name
+
+    def _add_value(self, variables: tuple[Variable, ...], name: ColumnName) -> None:
+        """Gives a nominal value its column."""
+        self._arrange(variables, name)
+        first = next(panel for panel in self._panels if (name[0], 0) in panel.state.names)
+        for panel in self._panels:
+            panel.backdate(name, first.columns_of(name[0])[0])
 
     def _arrange(self, variables: tuple[Variable, ...], *extra: ColumnName) -> list[ColumnName]:
         """Gives every variable its columns. Returns those of variables that are gone."""

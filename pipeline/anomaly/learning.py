@@ -35,7 +35,9 @@ def _learn_spread(column: Column, value: float, forgetting: float) -> None:
 def learn_column(column: Column, step: float, rate: float) -> float:
     """Returns the value for the moments to learn: the expected one in place of a missing or alarmed one."""
     expected, pull = column.expected[CHANGE], min(step * (1 / RECENT_PAST), STRONGEST_PULL)
-    seen = not (math.isnan(column.value) or column.alarmed)
+    # A sensor that comes back from a gap with a fault must not put its relatives out.
+    back_faulty = column.settling_for > 0 and abs(column.residual[LEVEL]) > column.limit[LEVEL] > 0
+    seen = not (math.isnan(column.value) or column.alarmed or back_faulty)
     column.coverage += rate * (seen - column.coverage)
     if not seen:
         # LEVEL uses no past, so guesses cannot feed on each other and run away.

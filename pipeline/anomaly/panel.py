@@ -7,8 +7,8 @@ from msgspec import Struct
 
 from pipeline.anomaly.alarms import end_alarm, excess, raise_alarm
 from pipeline.anomaly.causes import describe, distance
-from pipeline.anomaly.checks import IDLE_PERIODS, set_limits
-from pipeline.anomaly.columns import COLUMN, is_measured
+from pipeline.anomaly.checks import CONSTANT_PERIODS, is_outdated, set_limits
+from pipeline.anomaly.columns import COLUMN, Column, is_measured
 from pipeline.anomaly.conditionals import CLOCK_TERMS, fit
 from pipeline.anomaly.pace import CAUTION, MOST_CAUTION, PACE
 from pipeline.anomaly.watch import watch
@@ -24,13 +24,15 @@ CLOSE_RELATION = 0.4
 ColumnName = tuple[str, int]
 
 
-class PanelState(Struct):
+class PanelState(Struct, omit_defaults=True):
     names: list[ColumnName]
     pace: Floats
     columns: Floats
     moments: Floats
     change: Floats
     level: Floats
+    # The columns that last started afresh because of a lasting change.
+    changed: list[ColumnName] = []
 
 
 class Alarm(NamedTuple):
@@ -72,6 +74,7 @@ class Panel:
         places = np.array([old.names.index(name) for name in kept], np.int64)
         self._fit()
         self.state = new = _blank(kept + added, old.pace)
+        new.changed = [name for name in old.changed if name in kept]
         self._attach()
         self._columns[: len(kept)] = old_columns[places]
         source, target = _features(places, len(old.names)), _features(np.arange(len(kept)), len(new.names))
@@ -85,6 +88,18 @@ class Panel:
         ]
         for field, factor in (("limit", growth), ("peak_mean", growth), ("peak_variance", growth**2)):
             self._columns[field][: len(kept)] *= factor
+
+    def columns_of(self, variable: str) -> dict[int, Column]:
+        """A variable's columns in this panel, by code."""
+        return {code: self._columns[i] for i, (name, code) in enumerate(self.state.names) if name == variable}
+
+    def backdate(self, name: ColumnName, sibling: Column) -> None:
+        """A new nominal value's column has been a constant zero for as long as its sibling was watched."""
+        if name in self.state.names and sibling["periods"] >= CONSTANT_PERIODS:
+            place, pace = self.state.names.index(name), self._pace[0]
+            for field in ("count", "periods", "coverage"):
+                self._columns[field][place] = sibling[field]
+            set_limits(self._columns[place : place + 1], pace["rarity"], pace["learn_for"])
 
     def _fit(self) -> None:
         state = self.state
@@ -110,7 +125,7 @@ class Panel:
 
     def _settle(self, block: Block, row: int, alarms: list[Alarm]) -> None:
         """Raises and ends the alarms that are due, and restarts the columns whose history is outdated."""
-        names, outdated = self.state.names, []
+        names, outdated, changed = self.state.names, [], []
         ratios = [excess(c)[0] if is_measured(c) and not c["alarmed"] else 0.0 for c in self._columns]
         tripped = max(ratios) > self._pace[0]["caution"]
         relatives = self._relatives(int(np.argmax(ratios)))
@@ -121,19 +136,22 @@ class Panel:
             if was_alarmed and column["alarmed_for"] >= self._pace[0]["normal_after"]:
                 column["alarmed"] = 0.0
                 outdated.append(name)
+                changed.append(name)
             elif was_alarmed:
                 end_alarm(column)
             elif tripped and ratios[i] > (NEAR_FOR_RELATIVE if name[0] in relatives else NEAR_LIMIT):
                 raise_alarm(column)
-            elif column["idle_periods"] >= IDLE_PERIODS:
+            elif is_outdated(column, name in self.state.changed):
                 outdated.append(name)
             if column["alarmed"] != was_alarmed:
                 self._pace["caution"] = max(self._pace[0]["caution"], CAUTION)
                 place = self._sources[i, 0]
-                cause = describe(column, block.variables[place], name[1], float(block.values[row, place]))
+                value = float(block.values[row, place])
+                cause = describe(self.columns_of(name[0]), block.variables[place], name[1], value)
                 alarms.append(Alarm(row, name, not was_alarmed, cause, distance(column), self._relatives(i)))
         if outdated:
             self.rearrange([name for name in names if name not in outdated], outdated)
+            self.state.changed += changed
             self.locate(block.variables)
 
     def _relatives(self, i: int) -> tuple[str, ...]:

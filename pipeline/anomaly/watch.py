@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pipeline.anomaly.alarms import excess, follow_alarm, note_peaks
-from pipeline.anomaly.checks import IDLE_PERIODS, hold_instance, hold_slot, learn_peaks, set_limits
+from pipeline.anomaly.checks import hold_instance, hold_slot, is_outdated, learn_peaks, set_limits
 from pipeline.anomaly.columns import CHANGE, CONDITIONALS, Columns, admit, is_measured, resolution
 from pipeline.anomaly.conditionals import condition, fit, is_settled, learn_moments, set_clock_terms
 from pipeline.anomaly.learning import learn_column
@@ -51,7 +51,7 @@ def _check(columns: Columns, pace: Pace, evidence: Floats) -> bool:
             hold_slot(column, slots)
             pace.excess = max(pace.excess, excess(column)[0])
             if column.alarmed:
-                due |= follow_alarm(column, slots * SLOT)
+                due |= follow_alarm(column, slots * SLOT, min(pace.step / SLOT, 1.0))
         if column.alarmed:
             evidence[ALARMS] += 1
             column.alarmed_for += pace.elapsed
@@ -64,7 +64,7 @@ def _check(columns: Columns, pace: Pace, evidence: Floats) -> bool:
 
 @borrowing
 def _learn(columns: Columns, pace: Pace, features: Floats, moments: Floats) -> bool:
-    """Tells whether a column is due to start afresh."""
+    """Tells whether a column may be due to start afresh."""
     due, rate = False, max(1 / pace.instances, pace.step / MEMORY)
     for i in range(len(columns)):
         centre = columns[i].mean
@@ -74,7 +74,7 @@ def _learn(columns: Columns, pace: Pace, features: Floats, moments: Floats) -> b
     if period_ended(pace):
         for i in range(len(columns)):
             learn_peaks(columns[i])
-            due |= columns[i].idle_periods >= IDLE_PERIODS
+            due |= is_outdated(columns[i], True) or is_outdated(columns[i], False)
         set_limits(columns, pace.rarity, pace.learn_for)
     return due
 
