@@ -6,7 +6,7 @@ import numpy as np
 
 from pipeline.engine.output import Output
 from pipeline.engine.stream import Stream
-from pipeline.records import HOUR, Reading, Value
+from pipeline.records import DAY, MINUTE, Reading, Value
 from pipeline.settings import Settings
 from pipeline.shift import History
 
@@ -36,13 +36,15 @@ class Engine:
 
 def compile_kernels(settings: Settings | None = None) -> None:
     """Runs a made-up stream through every stage, so that no real one waits for the compiler."""
-    rng = np.random.default_rng(0)
     readings = []
-    for hour, row in enumerate(rng.normal(size=(40 * 24, 3)).tolist()):
-        values: dict[str, Value] = {"a": row[0], "mode": "on" if row[1] > 0 else "off"}
-        if hour % 50 < 40:
-            values["b"] = row[2] + 50 * (hour > 900)
-        if hour > 500:
-            values["late"] = row[0] + row[2]
-        readings.append(Reading("kernels", (490_000 + hour) * HOUR, values))
+    for step, row in enumerate(np.random.default_rng(0).normal(size=(1800, 3)).tolist()):
+        values: dict[str, Value] = {
+            "a": row[0] + 15 * (1500 < step < 1520),
+            "mode": "on" if row[1] > 0 else "off",
+        }
+        if step % 50 < 45:
+            values["gappy"] = row[2]
+        if step > 500:
+            values["late"] = row[1] + row[2]
+        readings.append(Reading("kernels", 20_000 * DAY + step * 10 * MINUTE, values))
     Engine(Settings(model=settings.model) if settings else Settings()).process(readings)

@@ -1,4 +1,7 @@
+import subprocess
+import sys
 from itertools import pairwise
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -115,3 +118,31 @@ def test_any_damage_to_a_snapshot_is_noticed(data):
 def test_a_newer_format_is_told_from_damage():
     with pytest.raises(NewerSnapshotError, match="format 2"):
         unseal(b"RW\x00\x02" + seal([])[4:], list)
+
+
+COUNT_LATE_KERNELS = """
+import gc
+from numba.core.dispatcher import Dispatcher
+from pipeline.engine import Engine, compile_kernels
+from pipeline.settings import Settings
+from pipeline.simulate import simulate
+from tests.engine.test_engine import messy
+
+def loaded():
+    kernels = (k for k in gc.get_objects() if isinstance(k, Dispatcher))
+    return {(k.__name__, len(k.signatures)) for k in kernels if k.signatures}
+
+compile_kernels()
+before = loaded()
+for readings in (messy(False), messy(True), simulate(1772435700000, days=12).readings):
+    for window in ("1d", "1h", 100):
+        Engine(Settings(window=window)).process(readings)
+print(len(before) > 3, sorted(loaded() - before))
+"""
+
+
+def test_no_stream_meets_a_kernel_that_was_not_loaded_beforehand():
+    output = subprocess.check_output(
+        [sys.executable, "-c", COUNT_LATE_KERNELS], text=True, cwd=Path(__file__).parents[2]
+    )
+    assert output == "True []\n"

@@ -19,6 +19,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from deploy.local.process import Server, free_port
 from pipeline.kafka.peek import lengths, peek
+from pipeline.kafka.topics import partition_of
 from pipeline.settings import Settings
 
 REDWATCH = [sys.executable, "-m", "pipeline"]
@@ -39,6 +40,21 @@ def homes(rows, keys=6, seed=0):
         for key, (a, b, c) in enumerate(cells):
             payload = {"time": when, "a": a, "b": b, "mode": "heat" if c > 20 else "idle"}
             messages.append((f"home-{key}", json.dumps(payload)))
+    return messages
+
+
+def home_assistant(hours):
+    """Eight entities that report on change, at uneven times."""
+    rng = np.random.default_rng(1)
+    times = (np.cumsum(rng.exponential(60 + 60 * entity, 70 * hours)) for entity in range(8))
+    changes = sorted((s, entity) for entity, own in enumerate(times) for s in own if s < 3600 * hours)
+    messages = []
+    for seconds, entity in changes:
+        when = (START + timedelta(seconds=round(seconds, 3))).isoformat()
+        state = {"entity_id": f"sensor.room_{entity}_temperature", "state": f"{rng.normal(20):.2f}"}
+        state |= {"attributes": {"unit_of_measurement": "°C"}, "last_changed": when, "last_updated": when}
+        messages.append((state["entity_id"], json.dumps(state)))
+    assert {partition_of(key, 3) for key, _ in messages} == {0, 1, 2}
     return messages
 
 

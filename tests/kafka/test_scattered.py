@@ -1,27 +1,9 @@
 """One key whose messages are spread over several partitions."""
 
 import json
-from datetime import timedelta
-
-import numpy as np
 
 from pipeline.kafka.topics import partition_of
-from tests.kafka.harness import START, homes, parts, redwatch
-
-
-def home_assistant(hours):
-    """Eight entities that report on change, at uneven times."""
-    rng = np.random.default_rng(1)
-    times = (np.cumsum(rng.exponential(60 + 60 * entity, 70 * hours)) for entity in range(8))
-    changes = sorted((s, entity) for entity, own in enumerate(times) for s in own if s < 3600 * hours)
-    messages = []
-    for seconds, entity in changes:
-        when = (START + timedelta(seconds=round(seconds, 3))).isoformat()
-        state = {"entity_id": f"sensor.room_{entity}_temperature", "state": f"{rng.normal(20):.2f}"}
-        state |= {"attributes": {"unit_of_measurement": "°C"}, "last_changed": when, "last_updated": when}
-        messages.append((state["entity_id"], json.dumps(state)))
-    assert {partition_of(key, 3) for key, _ in messages} == {0, 1, 2}
-    return messages
+from tests.kafka.harness import home_assistant, homes, parts, redwatch
 
 
 def test_home_assistant_from_a_backlog_equals_its_replay(pipeline):

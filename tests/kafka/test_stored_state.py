@@ -1,9 +1,14 @@
 """Snapshots that are damaged, too new, or made under other settings."""
 
+import gzip
+from pathlib import Path
+
+import pytest
 from msgspec import msgpack
 
+from pipeline.engine.snapshot import VERSION
 from pipeline.kafka.table import Part
-from tests.kafka.harness import homes, parts
+from tests.kafka.harness import homes, identity, parts
 
 
 def rewrite_snapshot(pipeline, key, change):
@@ -11,6 +16,25 @@ def rewrite_snapshot(pipeline, key, change):
     part = msgpack.decode(record.payload, type=Part)
     part.body = change(part.body)
     pipeline.send([(record.key, msgpack.encode(part))], topic=record.topic, partition=record.partition)
+
+
+@pytest.mark.parametrize("version", range(1, VERSION + 1))
+def test_what_every_released_format_stored_still_opens_whole(pipeline, version):
+    recorded = msgpack.decode(
+        gzip.decompress(Path(__file__).with_name(f"format_{version}.msgpack.gz").read_bytes())
+    )
+    for kind, records in recorded["topics"].items():
+        pipeline.create_topic(f"{pipeline.name}.{kind}", 1)
+        pipeline.send(records, topic=f"{pipeline.name}.{kind}")
+    expected = {identity(kind, event): event for kind, event in recorded["events"]}
+    assert {name[0] for name in expected} == {"density", "anomalies", "shifts"}
+    pipeline.start()
+    pipeline.collect(lambda: expected.keys() <= pipeline.copies.keys())
+    assert pipeline.rejected() == []
+    for name, event in expected.items():
+        # A later release may score a little differently, but not as a model that has forgotten.
+        for field in event.keys() & {"time", "dimensions", "log_density", "n", "jdd"}:
+            assert pipeline.copies[name][0][field] == pytest.approx(event[field], rel=0.1, abs=0.1)
 
 
 def test_a_damaged_snapshot_stops_the_worker_until_it_is_told_to_discard_it(pipeline):
