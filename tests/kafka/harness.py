@@ -226,6 +226,11 @@ class Pipeline:
 
         self.wait(done, seconds)
 
+    def drain(self):
+        """Reads every event that has been published so far."""
+        total = sum(self.length(f"{self.name}.{kind}") for kind in IDENTITY)
+        self.wait(lambda: self._read() or sum(map(len, self.copies.values())) >= total)
+
     def _read(self):
         if not self._following:
             topics = {topic: self.partitions(topic) for topic in (f"{self.name}.{kind}" for kind in IDENTITY)}
@@ -253,7 +258,7 @@ class Pipeline:
         """Every expected event comes, and nothing else does, in any copy."""
         self.collect(lambda: len(self.copies) >= len(expected) or self.wrong(expected))
         time.sleep(0.5)
-        self._read()
+        self.drain()
         assert self.wrong(expected)[:3] == []
         assert self.copies.keys() == expected.keys()
 

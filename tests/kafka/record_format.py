@@ -28,7 +28,7 @@ def record(pipeline):
     )
     time.sleep(3)
     assert worker.stop() == 0
-    pipeline.collect(lambda: True)
+    pipeline.drain()
     earlier = set(pipeline.copies)
     topics = {kind: pipeline.records(kind) for kind in ("models", "histories")}
     consumed = {kind: len(pipeline.records(kind)) for kind in ("readings", "windows")}
@@ -42,7 +42,7 @@ def record(pipeline):
     )
     time.sleep(3)
     assert worker.stop() == 0
-    pipeline.collect(lambda: True)
+    pipeline.drain()
     topics |= {kind: pipeline.records(kind)[count:] for kind, count in consumed.items()}
     return {
         "topics": {kind: [(r.key, r.payload) for r in records] for kind, records in topics.items()},

@@ -103,7 +103,7 @@ def test_an_idle_key_loses_its_model_and_series_but_not_its_numbers(pipeline):
     pipeline.collect(lambda: pipeline.densities == 400)
     worker.wait_until(lambda: "home-0" not in worker.get("/metrics")[1])
     assert worker.stop() == 0
-    pipeline.collect(lambda: True)
+    pipeline.drain()
     windows = sum(name[0] == "shifts" for name in pipeline.copies)
     pipeline.send(after)
     pipeline.start()
