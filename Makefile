@@ -26,8 +26,14 @@ stack: .venv/dev.installed
 generate: .venv/dev.installed
 	$(BIN)/python -m deploy.generate
 
-bench: .venv/bench.installed
-	$(BIN)/python -m benchmarks.speed
+bench: .venv/bench.installed .venv-peers/installed
+	$(BIN)/python -m benchmarks.speed --peer-python $(CURDIR)/.venv-peers/bin/python
+
+# Quix Streams needs other versions of the Kafka client than redwatch does.
+.venv-peers/installed:
+	$(PYTHON) -m venv .venv-peers
+	.venv-peers/bin/python -m pip install --quiet quixstreams==3.28.1 river==0.27.0
+	@touch $@
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -133,7 +133,7 @@ def main() -> None:
     if sys.argv[1:2] == ["consume"]:
         os.execvp("java", java(CONSOLE_CONSUMER, *sys.argv[2:]))
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--port", type=int, default=9092)
+    parser.add_argument("--port", type=int, default=9092, help="on 127.0.0.1")
     parser.add_argument(
         "--folder", type=Path, default=CACHE / "kafka", help="where the broker keeps its data"
     )

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from pipeline.settings import Settings
 
 
-@click.command()
+@click.command(short_help="Run the whole pipeline on simulated homes.")
 @click.option(
     "--out",
     metavar="DIR",

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from pipeline.settings import Settings
 
 
-@click.command()
+@click.command(short_help="Show what is understood of a file or a topic.")
 @click.argument("files", metavar="[FILE]...", nargs=-1)
 @click.option("--readings", is_flag=True, help="Print each reading as a line of JSON, instead of the table.")
 @click.option(

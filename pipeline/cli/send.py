@@ -25,7 +25,7 @@ _TOPIC = click.option(
 _SHOWN_REJECTIONS = 3
 
 
-@click.command()
+@click.command(short_help="Publish files to a sensor topic.")
 @click.argument("files", metavar="FILE...", nargs=-1, required=True)
 @with_settings(*BROKER, _TOPIC, *TABLES, *MESSAGES)
 def send(files: tuple[str, ...], settings: "Settings") -> None:
