@@ -1,8 +1,9 @@
 """The density estimator of the Python API."""
 
-from collections.abc import Iterable, Mapping
+import math
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import UTC, datetime
-from itertools import repeat
+from numbers import Real
 from typing import Any, NamedTuple
 
 import msgspec
@@ -104,10 +105,8 @@ class DensityEstimator:
             del rows[:], clock[:]
 
         try:
-            for instance, time in zip(
-                instances_of(table), repeat(None) if times is None else times, strict=times is not None
-            ):
-                values, moment = vocabulary.read(instance), None if time is None else _milliseconds(time)
+            for instance, moment in _timed(instances_of(table), times):
+                values = vocabulary.read(instance)
                 if vocabulary.is_new(values) or (moment is not None and self._clock.time is None):
                     flush()
                     vocabulary.extend(values)
@@ -128,7 +127,7 @@ class DensityEstimator:
         Variables left out are marginalised, and those not in `variables` are ignored. With `given`,
         it is the conditional density.
         """
-        if not given:
+        if given is None or not self._vocabulary.read(given):
             return float(self.score_many([instance])[0])
         if both := self._vocabulary.read(instance).keys() & self._vocabulary.read(given).keys():
             raise ValueError(f"{min(both)!r} is both scored and given")
@@ -162,13 +161,14 @@ class DensityEstimator:
         """Instances drawn from the density, or from its conditional on `given`."""
         if count < 0:
             raise ValueError(f"count must not be negative, and is {count}")
-        rows = self._posterior(given or {}).sample(count, np.random.default_rng(seed))
+        known = {} if given is None else self._vocabulary.read(given)
+        rows = self._posterior(known).sample(count, np.random.default_rng(seed))
         assert self._red.mixture
         columns = {
             name: np.array(self._labels(name), object)[column.astype(int)] if nominal else column
             for (name, nominal), column in zip(self._red.mixture.names, rows.T, strict=True)
         }
-        names, known = self.variables, self._vocabulary.read(given or {})
+        names = self.variables
         drawn = zip(*(columns[name].tolist() for name in names), strict=True)
         return [dict(zip(names, row, strict=True)) | known for row in drawn]
 
@@ -231,7 +231,8 @@ class DensityEstimator:
 
     def _ask(self, name: str, given: Instance | None, nominal: bool) -> tuple[Posterior, int]:
         """The model given the other variables, and this one's place among those of its kind."""
-        posterior = self._posterior({other: value for other, value in (given or {}).items() if other != name})
+        known = {} if given is None else self._vocabulary.read(given)
+        posterior = self._posterior({other: value for other, value in known.items() if other != name})
         assert self._red.mixture
         alike = [other for other, kind in self._red.mixture.names if kind == nominal]
         if name in alike:
@@ -245,15 +246,28 @@ class DensityEstimator:
         raise ValueError(f"{name!r} is not a variable of the model")
 
 
-def _milliseconds(time: Time) -> int:
-    if isinstance(time, datetime):
+def _timed(
+    instances: Iterable[Instance], times: Iterable[Time] | None
+) -> Iterator[tuple[Instance, int | None]]:
+    remaining, end = iter(() if times is None else times), object()
+    for instance in instances:
+        time = None if times is None else next(remaining, end)
+        if time is end:
+            raise ValueError("there are fewer times than instances")
+        yield instance, None if time is None else _milliseconds(time)
+    if next(remaining, end) is not end:
+        raise ValueError("there are more times than instances")
+
+
+def _milliseconds(time: object) -> int:
+    seconds = math.nan
+    # pandas's missing time is a datetime that does not equal itself.
+    if isinstance(time, datetime) and time == time:
         seconds = (time if time.tzinfo else time.replace(tzinfo=UTC)).timestamp()
-    else:
-        seconds = float(
-            (time - np.datetime64(0, "s")) / np.timedelta64(1, "s")
-            if isinstance(time, np.datetime64)
-            else time
-        )
+    elif isinstance(time, np.datetime64):
+        seconds = float((time - np.datetime64(0, "s")) / np.timedelta64(1, "s"))
+    elif isinstance(time, Real):
+        seconds = float(time)
     if not abs(seconds) < 1e11:
         raise ValueError(f"{time!r} is not a time: give a datetime, or seconds since 1970")
     return round(seconds * 1000)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator, Mapping
+from decimal import Decimal
 from itertools import islice
 from numbers import Real
 from typing import Any
@@ -25,6 +26,8 @@ def instances_of(table: Table) -> Iterable[Instance]:
         return (dict(zip(names, row.tolist(), strict=True)) for row in table)
     if isinstance(table, Mapping) or hasattr(table, "columns"):
         columns = dict(table) if isinstance(table, Mapping) else {name: table[name] for name in table.columns}
+        if not isinstance(table, Mapping) and len(columns) < len(table.columns):
+            raise ValueError("two columns have the same name")
         if any(isinstance(column, str) or not hasattr(column, "__len__") for column in columns.values()):
             raise TypeError(
                 "each name must map to a column of values; for one instance, use the `_one` method"
@@ -47,8 +50,11 @@ def _plain(name: str, value: object) -> float | str | None:
         return value if math.isfinite(value) else None
     if isinstance(value, bool | np.bool_):
         return "on" if value else "off"
-    if isinstance(value, Real):
-        return _plain(name, float(value))
+    if isinstance(value, Real | Decimal):
+        try:
+            return _plain(name, float(value))
+        except OverflowError:
+            return None
     if isinstance(value, str):
         return str(value)
     # The second is pandas's, known by its name because pandas need not be installed.
@@ -71,7 +77,8 @@ class Vocabulary(Struct, dict=True):
 
     def read(self, instance: Instance) -> dict[str, float | str]:
         """The values present, checked against the kinds of the variables. Nothing is changed."""
-        if not isinstance(instance, Mapping):
+        # A row of a pandas data frame has items, though it is no Mapping.
+        if not hasattr(instance, "items"):
             raise TypeError(f"an instance must map names to values, and this is a {type(instance).__name__}")
         values = {}
         for name, raw in instance.items():

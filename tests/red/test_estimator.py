@@ -5,6 +5,7 @@ import doctest
 import subprocess
 import sys
 from datetime import datetime, timedelta
+from decimal import Decimal
 from pathlib import Path
 
 import numpy as np
@@ -154,3 +155,53 @@ def test_the_examples_in_the_docs_run():
     page = Path(pipeline.__file__).parent.parent / "docs" / "python-api.md"
     failed, attempted = doctest.testfile(str(page), module_relative=False)
     assert attempted > failed == 0
+
+
+class Row:
+    """Like a row of a pandas data frame: it has items, but is no Mapping and has no truth value."""
+
+    def __init__(self, **values):
+        self.items, self.keys, self.values = values.items, values.keys, values
+
+    def __getitem__(self, name):
+        return self.values[name]
+
+    def __bool__(self):
+        raise ValueError("ambiguous")
+
+
+def test_a_data_frames_row_serves_as_an_instance(model):
+    row, plain = Row(x=Decimal(20), mode="heat"), {"x": 20.0, "mode": "heat"}
+    assert model.score_one(row) == model.score_one(plain)
+    assert model.score_one(Row(power=50), given=row) == model.score_one({"power": 50}, given=plain)
+    assert model.estimate("power", row) == model.estimate("power", plain)
+    assert model.sample(2, row, seed=0) == model.sample(2, plain, seed=0)
+
+
+def test_a_whole_number_too_large_for_a_float_is_missing_like_infinity(model):
+    assert model.score_one({"x": 20, "power": 10**400}) == model.score_one({"x": 20})
+
+
+def test_columns_of_one_name_are_refused():
+    class Frame:
+        columns = ("a", "a")
+
+        def __getitem__(self, name):
+            return self.columns
+
+    with pytest.raises(ValueError, match="same name"):
+        DensityEstimator().learn_many(Frame())
+
+
+@pytest.mark.parametrize(
+    ("times", "cause"),
+    [
+        ([0], "fewer times"),
+        ([0, 1, 2], "more times"),
+        ([0, "noon"], "'noon' is not a time"),
+        ([0, np.datetime64("NaT", "s")], "is not a time"),
+    ],
+)
+def test_wrong_times_are_refused_by_their_cause(times, cause):
+    with pytest.raises(ValueError, match=cause):
+        DensityEstimator().learn_many({"a": [1, 2]}, times)
