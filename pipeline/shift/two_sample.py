@@ -1,6 +1,7 @@
 """One exact JDD test between two samples."""
 
 from collections.abc import Callable, Sequence
+from numbers import Integral, Real
 from typing import NamedTuple
 
 import numpy as np
@@ -67,6 +68,10 @@ def jdd_test(
     (first, widths), (second, other_widths) = _table(a, "a"), _table(b, "b")
     if widths != other_widths:
         raise ValueError(f"the samples differ in their numbers of variables: {widths} and {other_widths}")
+    for one, other in zip(_groups(a), _groups(b), strict=True):
+        names, other_names = (list(getattr(group, "columns", ())) for group in (one, other))
+        if names and other_names and names != other_names:
+            raise ValueError(f"the samples differ in their columns or their order: {names} and {other_names}")
     columns = np.arange(first.shape[1])
     in_y = columns >= widths[0] if len(widths) == 2 else None
     samples = Samples(first, second, [f"column {j}" for j in columns], np.zeros(len(columns), bool), in_y)
@@ -83,6 +88,7 @@ def compare_samples(
 ) -> JddResult:
     m, n = len(samples.a), len(samples.b)
     _check(samples, sigma, permutations, level)
+    permutations, level = int(permutations), float(level)
     bound = critical_value(min(m, n), level)
 
     def test(chosen: NDArray[np.bool_]) -> tuple[float, float | None, bool]:
@@ -96,7 +102,7 @@ def compare_samples(
     warnings = [
         warning
         for which, rows in (("first", samples.a), ("second", samples.b))
-        if (warning := _dependence(rows, samples.names, which))
+        if (warning := _dependence(rows, samples, which))
     ]
     if permutations and 1 / (permutations + 1) > level:
         warnings.append(f"{permutations} permutations are too few for a p-value of {level:g} or less.")
@@ -112,10 +118,14 @@ def compare_samples(
     )
 
 
+def _groups(sample: ArrayLike | tuple[ArrayLike, ArrayLike]) -> Sequence[ArrayLike]:
+    return sample if isinstance(sample, tuple) else [sample]
+
+
 def _table(sample: ArrayLike | tuple[ArrayLike, ArrayLike], name: str) -> tuple[Floats, list[int]]:
     """The rows, and the width of each group."""
     try:
-        groups = [np.asarray(g, dtype=float) for g in (sample if isinstance(sample, tuple) else [sample])]
+        groups = [np.asarray(g, dtype=float) for g in _groups(sample)]
     except (TypeError, ValueError) as error:
         raise ValueError(f"`{name}` must hold only numbers, in rows of one length: {error}") from None
     groups = [group[:, None] if group.ndim == 1 else group for group in groups]
@@ -136,28 +146,38 @@ def _check(samples: Samples, sigma: Sigma, permutations: int, level: float) -> N
     widths = np.ravel(1.0 if sigma is None else sigma)
     if len(widths) not in (1, 1 if samples.in_y is None else 2):
         raise ValueError("`sigma` must be one number, or two for samples that have an X and a Y")
-    if not all(1e-100 <= width <= 1e100 for width in widths):
+    if not all(isinstance(width, Real) and 1e-100 <= float(width) <= 1e100 for width in widths):
         raise ValueError("`sigma` must be a positive number")
-    if not 0 <= permutations <= 1_000_000:
-        raise ValueError("`permutations` must be between 0 and 1,000,000")
-    if not 0 < level < 1:
+    if not isinstance(permutations, Integral) or not 0 <= permutations <= 1_000_000:
+        raise ValueError("`permutations` must be a whole number between 0 and 1,000,000")
+    if not isinstance(level, Real) or not 0 < level < 1:
         raise ValueError("`level` must be between 0 and 1, such as 0.05")
 
 
 def _pool(samples: Samples, chosen: NDArray[np.bool_], sigma: Sigma) -> Pooled:
-    rows = np.vstack([samples.a, samples.b])[:, chosen].clip(-_LARGEST, _LARGEST)
+    rows = np.vstack([samples.a, samples.b])[:, chosen]
     nominal = samples.nominal[chosen]
     if sigma is None:
+        rows = np.where(nominal, rows, _near_one(rows))
         # Two labels are two standard deviations apart, as in the stream.
         spreads = np.where(nominal, 0.5, _tamed(rows).std(axis=0))
         widths = np.where(spreads > 0, spreads, 1) * np.sqrt(2 * max(int(np.count_nonzero(spreads)), 1))
     else:
+        rows = rows.clip(-_LARGEST, _LARGEST)
         of_x, of_y = np.broadcast_to(sigma, 2)
         in_y = np.zeros(len(nominal), bool) if samples.in_y is None else samples.in_y[chosen]
         widths = np.where(in_y, float(of_y), float(of_x))
     with np.errstate(over="ignore"):
         gauges = ((rows - np.median(rows, axis=0)) / widths)[:, ~nominal].clip(-_LARGEST, _LARGEST)
     return Pooled(np.ascontiguousarray(gauges), rows[:, nominal], widths[nominal] ** -2.0, len(samples.a))
+
+
+def _near_one(rows: Floats) -> Floats:
+    """Each variable times a power of two, so that squares neither overflow nor vanish in extreme units."""
+    bulk, largest = np.quantile(np.abs(rows), [0.9, 1], axis=0, method="lower")
+    with np.errstate(over="ignore"):
+        scaled: Floats = np.ldexp(rows, -np.frexp(np.where(bulk > 0, bulk, largest))[1])
+    return scaled.clip(-_LARGEST, _LARGEST)
 
 
 def _tamed(rows: Floats) -> Floats:
@@ -167,16 +187,20 @@ def _tamed(rows: Floats) -> Floats:
     return rows.clip(low - reach, high + reach) - middle
 
 
-def _dependence(rows: Floats, names: Sequence[str], which: str) -> str | None:
+def _dependence(rows: Floats, samples: Samples, which: str) -> str | None:
     """A warning if each row plainly resembles the one before."""
-    tamed = _tamed(rows.clip(-_LARGEST, _LARGEST))
+    tamed = _tamed(_near_one(rows))
     tamed -= tamed.mean(axis=0)
     correlations = (tamed[1:] * tamed[:-1]).sum(axis=0) / np.maximum((tamed * tamed).sum(axis=0), 1e-300)
+    # Labels have no order, so theirs is how much more often than by chance one repeats (Cohen's kappa).
+    for j in np.flatnonzero(samples.nominal):
+        chance = np.square(np.unique(rows[:, j], return_counts=True)[1] / len(rows)).sum()
+        correlations[j] = (np.mean(rows[1:, j] == rows[:-1, j]) - chance) / max(1 - chance, 1e-300)
     worst = correlations.argmax()
     if correlations[worst] < max(0.25, 4 / np.sqrt(len(rows))):
         return None
     return (
-        f"The {which} sample's rows are not independent: {names[worst]} has a correlation of"
+        f"The {which} sample's rows are not independent: {samples.names[worst]} has a correlation of"
         f" {correlations[worst]:.2f} with the row before. The p-value and the critical value assume"
         " that they are, so a shift is overstated."
     )

@@ -2,6 +2,7 @@ import math
 import tracemalloc
 
 import numpy as np
+import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import settings as trials
@@ -139,3 +140,38 @@ def test_memory_is_far_below_the_kernel_matrix():
 def test_bad_input_is_named(a, options, message):
     with pytest.raises(ValueError, match=message):
         jdd_test(a, [1, 2, 3], **options)
+
+
+@pytest.mark.parametrize("unit", [1e-300, 1e-170, 1e170, 1e300])
+def test_the_default_kernel_does_not_depend_on_the_unit(unit):
+    a, b = paired(1, 0.9), paired(1, 0.9, seed=1) + 1
+    plain, scaled = jdd_test(a, b), jdd_test(a * unit, b * unit)
+    assert scaled.jdd == pytest.approx(plain.jdd, rel=1e-4)
+    assert plain.warnings
+    assert scaled.warnings == plain.warnings
+
+
+def test_data_frames_with_their_columns_in_another_order_are_refused():
+    frame = pl.DataFrame({"a": [1.0, 2, 3], "b": [70.0, 80, 90]})
+    assert not jdd_test(frame, frame).shifted
+    with pytest.raises(ValueError, match="columns or their order"):
+        jdd_test(frame, frame.select("b", "a"))
+
+
+@pytest.mark.parametrize("wrong", [{"sigma": "wide"}, {"permutations": 9.5}, {"level": "5%"}])
+def test_an_argument_of_the_wrong_type_is_named(wrong):
+    with pytest.raises(ValueError, match=next(iter(wrong))):
+        jdd_test([1, 2, 3], [1, 2, 4], **wrong)
+
+
+def test_numpy_arguments_give_plain_results():
+    result = jdd_test([1, 2, 3], [1, 2, 4], permutations=np.int64(99), level=np.float64(0.05))
+    assert type(result.p_value) is float
+    assert result.shifted is False
+
+
+@pytest.mark.parametrize(("run", "warned"), [(1, False), (5, True)])
+def test_labels_are_dependent_when_they_repeat_and_not_when_their_codes_rise(run, warned):
+    codes = (np.arange(200.0) // run)[:, None]
+    result = compare_samples(Samples(codes, codes, ["id"], np.array([True]), None), None, 0, 0.05)
+    assert bool(result.warnings) == warned
