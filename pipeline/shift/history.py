@@ -126,7 +126,8 @@ class History:
     ) -> Moved | None:
         columns = self._state.columns
         groups = np.array(self._settings.groups([name for name, _ in columns]), dtype=bool)
-        if not len(groups):
+        # A group that matches nothing is likely misspelt, and every shift would be put down to the other.
+        if not len(groups) or not groups.any(axis=1).all():
             return None
         each_panel = list(zip(self._state.baselines, samples, verdicts, panels(len(columns)), strict=True))
         moved = np.array(

@@ -108,8 +108,9 @@ def _view_levels(
             continue
         sd = standing.sd[j]
         residual_sd = math.sqrt(residual_variance(weights, j, baseline.covariances, TOTAL) + 1e-3)
-        # A burst in an otherwise still variable is not a large change of its level.
-        burst = max(math.sqrt(sample.variance[j]) / (2 * sd), 1.0)
+        # A burst in an otherwise still variable is not a large change of its level. As in Cohen's d, the
+        # window makes up half of the variance that measures a change, once that half is the larger unit.
+        burst = max(math.sqrt(sample.variance[j] / 2) / sd, 1.0)
         for alone, given in ((LEVEL, LEVEL_GIVEN), (DRIFT, DRIFT_GIVEN)):
             residual = 0.0
             for i in range(len(weights)):

@@ -278,3 +278,24 @@ def test_normal_scores_match_students_t(t, freedom):
 def test_wrong_settings_are_named(wrong, named):
     with pytest.raises(ValueError, match=named):
         ShiftSettings(**wrong)
+
+
+@pytest.mark.parametrize("groups", [{"x": ("typo",)}, {"y": ("typo",)}, {"x": ("typo",), "y": ("c",)}])
+def test_a_group_that_matches_nothing_gives_no_verdict_on_what_moved(groups):
+    values = paired(32)
+    values[DAY_30, 2] += 3
+    event = events(values, settings(**groups))[30]
+    assert event.shifted
+    assert event.moved is None
+
+
+def test_a_burst_is_no_change_of_level_though_the_same_mean_held_all_day_is():
+    # The day's spread is erratic, as a radiator's is, so that only the level can alert.
+    spreads = np.exp(np.random.default_rng(0).normal(0, 0.7, 32)).repeat(ROWS)
+    usual = paired(32)[:, :1] * spreads[:, None]
+    usual /= usual[: 30 * ROWS].std()
+    burst, held = usual.copy(), usual.copy()
+    burst[30 * ROWS : 30 * ROWS + ROWS // 6] += 9
+    held[DAY_30] += 1.5
+    assert shifted(events(held)) == {30: ["a"]}
+    assert shifted(events(burst)) == {}
