@@ -4,7 +4,6 @@ import time
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from functools import partial
 from typing import Any, NamedTuple
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
@@ -17,6 +16,12 @@ from pipeline.settings import Settings
 Place = tuple[str, int]
 
 _PATIENCE_SECONDS = 30
+_LEADERLESS = (
+    KafkaError.NOT_LEADER_FOR_PARTITION,
+    KafkaError.LEADER_NOT_AVAILABLE,
+    KafkaError.UNKNOWN_TOPIC_OR_PART,
+    KafkaError._UNKNOWN_PARTITION,
+)
 _READER = {
     "group.id": "redwatch-peek",  # required, but never joined
     "enable.auto.commit": False,
@@ -57,10 +62,21 @@ def _reader(settings: Settings) -> Iterator[tuple[Consumer, dict[Place, tuple[in
     places = [(name, partition) for name, topic in topics.items() for partition in range(topic.partitions)]
     with closing(Consumer(librdkafka_options(settings) | _READER)) as consumer:
         try:
-            span = partial(consumer.get_watermark_offsets, timeout=_PATIENCE_SECONDS)
-            yield consumer, {place: span(TopicPartition(*place)) for place in places}
+            yield consumer, {place: _span(consumer, place) for place in places}
         except KafkaException as error:
             raise KafkaProblem(f"cannot read {', '.join(topics)}: {error.args[0].str()}") from None
+
+
+def _span(consumer: Consumer, place: Place) -> tuple[int, int]:
+    """Waits for a leader, which a new or moving partition lacks for a moment."""
+    deadline = time.monotonic() + _PATIENCE_SECONDS
+    while True:
+        try:
+            return consumer.get_watermark_offsets(TopicPartition(*place), _PATIENCE_SECONDS)
+        except KafkaException as error:
+            if error.args[0].code() not in _LEADERLESS or time.monotonic() > deadline:
+                raise
+            time.sleep(0.1)
 
 
 def _newest(spans: dict[Place, tuple[int, int]], limit: int | None) -> dict[Place, range]:
