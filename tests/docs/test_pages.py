@@ -21,6 +21,13 @@ def tokens(page):
         yield from token.children or ()
 
 
+def anchors(page):
+    """As GitHub makes them."""
+    found = list(tokens(page))
+    headings = (found[at + 1].content for at, token in enumerate(found) if token.type == "heading_open")
+    return {re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
 def links(page):
     """Each relative link's file and anchor."""
     for token in tokens(page):
@@ -36,6 +43,13 @@ def code_lines(page):
         if token.type in ("fence", "code_block", "code_inline"):
             for line in token.content.replace("\\\n", " ").splitlines():
                 yield line.strip().removeprefix("$ "), token.type != "code_inline"
+
+
+@every_page
+def test_links_lead_to_files_and_headings(page):
+    for target, anchor in links(page):
+        assert target.exists(), target
+        assert not anchor or anchor in anchors(target), f"{target.name}#{anchor}"
 
 
 def test_every_page_and_picture_is_linked_to():
