@@ -7,7 +7,7 @@ from msgspec import Struct, structs
 
 from pipeline.anomaly import Detector, DetectorState
 from pipeline.engine.output import Output
-from pipeline.events import AnomalyEvent, DensityEvent, moment
+from pipeline.events import AnomalyEvent, DensityEvent, moment, moments
 from pipeline.join import Joiner, JoinState
 from pipeline.records import Block, Floats, Integers, Reading
 from pipeline.red import Red, RedState
@@ -94,7 +94,7 @@ class Stream:
         self, block: Block, dimensions: Integers, log_density: Floats, score: Floats
     ) -> list[DensityEvent]:
         key = self.key
-        times = map(moment, block.times.tolist()) if block.timed else repeat(None)
+        times = moments(block.times) if block.timed else repeat(None)
         rows = zip(count(block.first_seq), times, dimensions.tolist(), log_density.tolist(), score.tolist())
         return [
             DensityEvent(
