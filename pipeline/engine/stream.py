@@ -1,5 +1,6 @@
 """One key's way from readings to densities, incidents and closed windows."""
 
+from difflib import get_close_matches
 from itertools import count, repeat
 from operator import attrgetter
 
@@ -85,10 +86,21 @@ class Stream:
             score, unusual = self._detector.process(block, surprise)
             incidents += unusual
             output.density += self._density_events(block, dimensions, log_density, score)
-            output.windows += self._windows.process(block, output.counts)
+            for window in self._windows.process(block, output.counts):
+                output.windows.append(window)
+                if window.first:
+                    output.notes += self._misspelt_groups([name for name, _ in window.columns])
         if incidents:
             # The joiner decides before an instance is made, and the sort is stable.
             output.anomalies += sorted(incidents, key=attrgetter("seq"))
+
+    def _misspelt_groups(self, names: list[str]) -> list[str]:
+        """Asked once the first window has closed, since a home's sensors turn up one by one."""
+        return [
+            f"stream {self.key!r}: {entry!r} in [shifts] matches none of its variables"
+            + "".join(f"; did you mean {near!r}?" for near in get_close_matches(entry, names, 1))
+            for entry in (self.settings.shifts.unmatched(names) if names else ())
+        ]
 
     def _density_events(
         self, block: Block, dimensions: Integers, log_density: Floats, score: Floats

@@ -39,6 +39,10 @@ class ShiftSettings(Section, frozen=True):
             return [[not in_y for in_y in y], y]
         return [x, [not in_x and (in_y or not self.y) for in_x, in_y in zip(x, y, strict=True)]]
 
+    def unmatched(self, names: Sequence[str]) -> list[str]:
+        """The entries of `x` and `y` that match none of `names`."""
+        return [entry for entry in self.x + self.y if not any(_matches(name, (entry,)) for name in names)]
+
 
 def _matches(name: str, patterns: tuple[str, ...]) -> bool:
     return any(name == pattern or fnmatchcase(name, pattern) for pattern in patterns)

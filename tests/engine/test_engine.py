@@ -21,6 +21,7 @@ from pipeline.engine import (
 )
 from pipeline.records import HOUR, MINUTE, Reading
 from pipeline.settings import Settings
+from pipeline.settings.shifts import ShiftSettings
 from pipeline.shift import History, HistoryState
 
 SETTINGS = Settings(window="6h")
@@ -125,6 +126,7 @@ import gc
 from numba.core.dispatcher import Dispatcher
 from pipeline.engine import Engine, compile_kernels
 from pipeline.settings import Settings
+from pipeline.settings.shifts import ShiftSettings
 from pipeline.simulate import simulate
 from tests.engine.test_engine import messy
 
@@ -146,3 +148,12 @@ def test_no_stream_meets_a_kernel_that_was_not_loaded_beforehand():
         [sys.executable, "-c", COUNT_LATE_KERNELS], text=True, cwd=Path(__file__).parents[2]
     )
     assert output == "True []\n"
+
+
+@pytest.mark.parametrize("joined", [False, True])
+def test_a_misspelt_group_is_noted_once_with_the_likely_name(joined):
+    groups = ShiftSettings(x=("a", "mdoe"), y=("o*",))
+    output = Engine(Settings(window="6h", shifts=groups)).process(messy(joined))
+    assert output.notes == [
+        "stream 'home': 'mdoe' in [shifts] matches none of its variables; did you mean 'mode'?"
+    ]
