@@ -80,7 +80,8 @@ class Stream:
         return [structs.replace(e, state="resolved", seq=self.seq, time=time) for e in self.open_incidents()]
 
     def process(self, readings: list[Reading], output: Output) -> None:
-        blocks, incidents = self._joiner.push(readings, output.notes, output.counts)
+        notes: list[str] = []
+        blocks, incidents = self._joiner.push(readings, notes, output.counts)
         for block in blocks:
             log_density, dimensions, surprise = self._red.process(block)
             score, unusual = self._detector.process(block, surprise)
@@ -89,7 +90,9 @@ class Stream:
             for window in self._windows.process(block, output.counts):
                 output.windows.append(window)
                 if window.first:
-                    output.notes += self._misspelt_groups([name for name, _ in window.columns])
+                    notes += self._misspelt_groups([name for name, _ in window.columns])
+        for note in notes:
+            output.notes.append(f"stream {self.key!r}: {note}")
         if incidents:
             # The joiner decides before an instance is made, and the sort is stable.
             output.anomalies += sorted(incidents, key=attrgetter("seq"))
@@ -97,7 +100,7 @@ class Stream:
     def _misspelt_groups(self, names: list[str]) -> list[str]:
         """Asked once the first window has closed, since a home's sensors turn up one by one."""
         return [
-            f"stream {self.key!r}: {entry!r} in [shifts] matches none of its variables"
+            f"{entry!r} in [shifts] matches none of its variables"
             + "".join(f"; did you mean {near!r}?" for near in get_close_matches(entry, names, 1))
             for entry in (self.settings.shifts.unmatched(names) if names else ())
         ]

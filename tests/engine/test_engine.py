@@ -157,3 +157,9 @@ def test_a_misspelt_group_is_noted_once_with_the_likely_name(joined):
     assert output.notes == [
         "stream 'home': 'mdoe' in [shifts] matches none of its variables; did you mean 'mode'?"
     ]
+
+
+def test_the_note_on_too_many_variables_names_its_stream():
+    wide = Reading("attic", START, {f"v{number}": 1.0 for number in range(300)})
+    (note,) = Engine(SETTINGS).process([wide]).notes
+    assert note.startswith("stream 'attic': more than 256 variables")
