@@ -1,7 +1,6 @@
 """The worker's life: start, rebalances, checkpoints, and the end."""
 
 import asyncio
-import gc
 import logging
 import signal
 import time
@@ -14,6 +13,7 @@ from pipeline.kafka.app import App
 from pipeline.kafka.checkpoint import Checkpoints
 from pipeline.kafka.consumer import Round
 from pipeline.kafka.errors import KafkaProblem, SourcesChanged
+from pipeline.kafka.memory import settle_memory
 from pipeline.kafka.sender import Sender
 from pipeline.kafka.sources import Sources
 from pipeline.kafka.topics import Topics
@@ -109,9 +109,7 @@ class Worker:
         for checkpoints in self._checkpoints:
             checkpoints.restart(self._every)
         app.consumer.open_epoch = app.consumer.epoch
-        gc.unfreeze()
-        gc.collect()
-        gc.freeze()  # the models live long, and need not be searched for cycles again and again
+        settle_memory()
         shards = app.density.table.shards
         log.info("serving partitions %s with %d keys", list(shards), len(app.density.table.entries()))
 
