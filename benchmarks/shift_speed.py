@@ -2,8 +2,8 @@
 
 frouros 0.9 needs older numpy and matplotlib, so give it an environment of its own:
 
-python -m venv /tmp/frouros && /tmp/frouros/bin/pip install frouros==0.9.0
-python -m benchmarks.shift_speed --peer /tmp/frouros/bin/python
+python -m venv .cache/frouros && .cache/frouros/bin/pip install frouros==0.9.0
+python -m benchmarks.shift_speed --peer .cache/frouros/bin/python
 """
 
 import argparse
