@@ -126,7 +126,6 @@ import gc
 from numba.core.dispatcher import Dispatcher
 from pipeline.engine import Engine, compile_kernels
 from pipeline.settings import Settings
-from pipeline.settings.shifts import ShiftSettings
 from pipeline.simulate import simulate
 from tests.engine.test_engine import messy
 
