@@ -6,9 +6,9 @@ from typing import Any
 from msgspec import Struct
 
 from pipeline.decode import envelope
-from pipeline.decode.entity_cache import EntityCache
 from pipeline.decode.flat_parser import FlatParser
 from pipeline.decode.formats import home_assistant, schema_registry
+from pipeline.decode.known_sources import LONGEST_MESSAGE, MOST_SOURCES, Device, Entity
 from pipeline.decode.message import Report, Skipped
 from pipeline.decode.recognise import FORMATS, recognise
 from pipeline.decode.shaper import Ignored, Plan, Shaper
@@ -49,7 +49,7 @@ class Decoder:
         self._settings = settings
         self._shaper = Shaper(settings, set() if matched is None else matched)
         self._parse_flat = FlatParser(settings, self._shaper).decode
-        self._entities = EntityCache()
+        self._known: dict[tuple[str, bytes | None], Entity | Device] = {}
 
     def decode(
         self, topic: str, key: bytes | None, payload: bytes | None, timestamp: int | None
@@ -57,9 +57,11 @@ class Decoder:
         """The readings in a record, none if it is skipped. Raises UnreadableError."""
         if self._read_schema:
             key, payload = _unframed(key, payload, self._read_schema)
-        if readings := self._parse_flat(topic, key, payload, timestamp):
-            return readings
-        if payload and (readings := self._entities.decode(topic, key, payload, timestamp)):
+        if (known := self._known.get((topic, key))) and payload and len(payload) <= LONGEST_MESSAGE:
+            believed = timestamp is None or 0 < timestamp < LATEST
+            if believed and (reading := known.decode(payload, timestamp)):
+                return [reading]
+        elif readings := self._parse_flat(topic, key, payload, timestamp):
             return readings
         try:
             return self._read(topic, key, payload, timestamp, None)
@@ -103,11 +105,25 @@ class Decoder:
         for report in FORMATS[name].read(message):
             if reading := self._shaper.shape(topic, report, timestamp, notes.ignored if notes else None):
                 readings.append(reading)
-                if name == "home-assistant":
-                    self._entities.note(topic, key, payload or b"", reading)
-                    if reading.key == self._settings.stream:
-                        self._note_home(topic)
+                if name == "home-assistant" and reading.key == self._settings.stream:
+                    self._note_home(topic)
+                if payload and len(payload) + len(key or b"") <= LONGEST_MESSAGE:
+                    self._note_source(name, topic, key, payload, report, reading)
         return readings
+
+    def _note_source(
+        self, name: str, topic: str, key: bytes | None, payload: bytes, report: Report, reading: Reading
+    ) -> None:
+        known: Entity | Device | None = None
+        if name == "home-assistant":
+            known = Entity.of(payload, reading)
+        elif name == "zigbee2mqtt" and report.values:
+            route = self._shaper.route(topic, report)
+            known = Device.of(payload, report, route, self._shaper.plan(route, report))
+        if known:
+            if len(self._known) >= MOST_SOURCES:
+                self._known.clear()
+            self._known[topic, key] = known
 
     def _note_home(self, topic: str) -> None:
         topics = self._home_topics

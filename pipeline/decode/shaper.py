@@ -86,40 +86,43 @@ class Shaper:
             describes = dict(_described(route, *each) for each in report.describes.items())
             time = _time(report, route, timestamp)[0]
             return Reading(route.key, time, {}, True, key_labels=route.key_labels, describes=describes)
-        plan, raw = self.plan(route, report), report.values
-        values = {name: raw[field] for field, name in plan.names.items()}
-        for name in plan.nominal:
-            values[name] = as_nominal(values[name])
-        for name in plan.numeric:
-            if isinstance(values[name], str):
-                values[name] = _SWITCH_NUMBERS.get(values[name])
+        plan = self.plan(route, report)
         if ignored is not None:
             ignored += plan.ignored
-        batteries = {}
-        for field, name in plan.batteries.items():
-            about = plan.about.get(name)
-            level = housekeeping.charge(field or report.prefix, raw[field], about.unit if about else None)
-            if level is not None:
-                batteries[name] = level
-        clears = report.clears
-        if not (values or batteries) and (clears is None or raw or route.silenced):
-            return None
-        if clears is not None and route.prefix:
-            clears = f"{route.prefix}.{clears}"
-        # Even empty, `kinds` keeps `send` from writing flat JSON, which would meet the rules again.
-        kinds = plan.kinds if plan.kinds or route.rule_numbers else None
-        time, doubted = _time(report, route, timestamp)
-        joined = report.joined or route.shared
-        reading = Reading(
-            route.key, time, values, joined, kinds, clears, plan.about or None, route.key_labels
-        )
-        if batteries:
-            reading.batteries = batteries
-        if doubted:
-            device = report.clock or report.key
-            reading.received = timestamp
-            reading.device = None if device == route.key else device[:_LONGEST_DEVICE]
-        return reading
+        return follow_plan(route, plan, report, timestamp)
+
+
+def follow_plan(route: Route, plan: Plan, report: Report, timestamp: int | None) -> Reading | None:
+    raw = report.values
+    values = {name: raw[field] for field, name in plan.names.items()}
+    for name in plan.nominal:
+        values[name] = as_nominal(values[name])
+    for name in plan.numeric:
+        if isinstance(values[name], str):
+            values[name] = _SWITCH_NUMBERS.get(values[name])
+    batteries = {}
+    for field, name in plan.batteries.items():
+        about = plan.about.get(name)
+        level = housekeeping.charge(field or report.prefix, raw[field], about.unit if about else None)
+        if level is not None:
+            batteries[name] = level
+    clears = report.clears
+    if not (values or batteries) and (clears is None or raw or route.silenced):
+        return None
+    if clears is not None and route.prefix:
+        clears = f"{route.prefix}.{clears}"
+    # Even empty, `kinds` keeps `send` from writing flat JSON, which would meet the rules again.
+    kinds = plan.kinds if plan.kinds or route.rule_numbers else None
+    time, doubted = _time(report, route, timestamp)
+    joined = report.joined or route.shared
+    reading = Reading(route.key, time, values, joined, kinds, clears, plan.about or None, route.key_labels)
+    if batteries:
+        reading.batteries = batteries
+    if doubted:
+        device = report.clock or report.key
+        reading.received = timestamp
+        reading.device = None if device == route.key else device[:_LONGEST_DEVICE]
+    return reading
 
 
 def _make_plan(route: Route, report: Report) -> Plan:

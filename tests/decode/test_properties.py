@@ -6,7 +6,6 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from pipeline.decode import Decoder, encode_reading
-from pipeline.decode.entity_cache import EntityCache
 from pipeline.decode.flat_parser import FlatParser
 from pipeline.decode.recognise import FORMATS
 from pipeline.decode.shaper import Shaper
@@ -115,12 +114,33 @@ def test_an_entity_reads_alike_whatever_it_sent_before(entity, chosen):
         )
 
 
-def test_an_entity_that_is_known_needs_no_format():
-    cache, first = EntityCache(), Reading("home", T0, {"sensor.hall": 1.0}, True)
-    fields = {"entity_id": "sensor.hall", "attributes": {}, "last_updated": "2026-03-02T07:15:00Z"}
-    cache.note("home", None, as_bytes(fields | {"state": "1"}), first)
-    (second,) = cache.decode("home", None, as_bytes(fields | {"state": "2"}), T0)
-    assert second == Reading("home", T0, {"sensor.hall": 2.0}, True)
+DEVICE_VALUES = [None, True, 0, 21.5, 999, 1000.0, 10**400, "", "7", "3000", "single", {}, {"a": 1}, [[]], T0]
+DEVICE_FIELDS = ["voltage", "pressure", "energy", "gas", "action", "battery", "last_seen", "update", "a", "b"]
+
+
+@pytest.mark.parametrize("field", [*DEVICE_FIELDS, "entity_id", "metrics"])
+def test_a_device_reads_alike_whatever_it_sent_before(field):
+    for others, before, value in product(({}, {"state": "ON", "power": 3}), DEVICE_VALUES, DEVICE_VALUES):
+        check_record("zigbee2mqtt/plug", others | {field: before}, T0)
+        check_record("zigbee2mqtt/plug", others | {field: value}, T0 if others else None)
+
+
+@pytest.mark.parametrize(
+    ("key", "fields"),
+    [
+        (
+            "sensor.hall",
+            {"entity_id": "sensor.hall", "attributes": {}, "last_updated": "2026-03-02T07:15:00Z"},
+        ),
+        ("zigbee2mqtt/plug", {"voltage": 230, "update": {"state": "idle"}}),
+    ],
+)
+def test_a_source_that_is_known_needs_no_format(key, fields, monkeypatch):
+    decoder = Decoder(Settings())
+    decoder.decode("home", key.encode(), as_bytes(fields | {"state": "1"}), T0)
+    monkeypatch.delattr(Decoder, "_read")
+    (second,) = decoder.decode("home", key.encode(), as_bytes(fields | {"state": "2"}), T0)
+    assert 2.0 in second.values.values()
 
 
 def test_the_short_cut_is_taken_for_flat_json():

@@ -13,6 +13,7 @@ from pipeline.decode.values import read_value
 from pipeline.limits import NAME_BYTES, VARIABLES_PER_KEY
 from pipeline.records import About, Kind, UnreadableError
 
+TIME, CLOCK = "last_seen", "Zigbee2MQTT"
 _BASE = re.compile(r"zigbee2mqtt[\w-]*|z2m(\d*|[_-][\w-]*)")
 _HOUSEKEEPING = re.compile(
     r"(?!battery_(power|current|temperature|soc|\w*energy)$|raw_water)("
@@ -118,7 +119,7 @@ def read(message: Message) -> list[Report]:
         if len(name) > 1 and _is_echo(name[-1], fields):
             raise Skipped("it repeats one endpoint of a device's message")
     report = _read_fields("/".join(name), fields)
-    report.source, report.clock = f"{base}/{report.key}", "Zigbee2MQTT"
+    report.source, report.clock = f"{base}/{report.key}", CLOCK
     return [report]
 
 
@@ -141,8 +142,20 @@ def _read_fields(device: str, fields: dict[str, Any]) -> Report:
         about = about | {"pressure": _OTHER_PRESSURE}
     if isinstance(values.get("gas"), float):
         about = about | {"gas": _GAS_METER}
-    time = parse_time(fields["last_seen"]) if "last_seen" in fields else None
+    time = parse_time(fields[TIME]) if TIME in fields else None
     return Report(device, time, True, values, kinds, left_out, about=about)
+
+
+@lru_cache(maxsize=1024)
+def telling(fields: tuple[str, ...]) -> list[tuple[str, float]]:
+    """Those whose values `_read_fields` goes by, each with the number from which it means something else.
+
+    Two messages mean the same if they have the same fields, and these are equal or on the same side of that.
+    """
+    least = {"voltage": _LEAST_MILLIVOLTS, "pressure": _LEAST_HECTOPASCALS}
+    return [
+        (field, least.get(field, 0)) for field in fields if field in least or field in _meanings(fields)[0]
+    ]
 
 
 def _is_echo(last_level: str, fields: dict[str, Any]) -> bool:
