@@ -1,5 +1,7 @@
 """Finds a gauge that goes on reporting one value for far longer than it ever has."""
 
+from math import inf
+
 from pipeline.detectors.base import Clearance, Detector, Finding, Moment, Report, Reporter, cause_of
 from pipeline.detectors.wording import amount, length, subjects
 from pipeline.join.age import AgeState
@@ -39,6 +41,12 @@ class Stuck(Detector):
                 limit = sensor.changes.limit(sensor.resting)
                 if unchanged > limit:
                     self._find(sensor, limit, at)
+
+    def quiet_until(self) -> float:
+        """The age before which no sensor can be stuck. One that changes from now on has an hour at least."""
+        still = (each for each in self._registry.sensors.values() if each.changes.last < self._age.age)
+        judged = (each for each in still if _may_stick(each) and not each.changes.alarmed)
+        return min((each.changes.last + each.changes.limit(each.resting) for each in judged), default=inf)
 
     def _find(self, first: Sensor, limit: float, at: Moment) -> None:
         """Reports a sensor, and with it the overdue ones that stopped when it did."""
@@ -82,14 +90,12 @@ class Stuck(Detector):
         self.state[:] = [to or "" if each == name else each for each in self.state if to or each != name]
 
 
+def _may_stick(sensor: Sensor) -> bool:
+    variable, changes = sensor.variable, sensor.changes
+    is_gauge = variable.kind in _GAUGES and variable.role is not Role.CRITICAL
+    return is_gauge and changes.known and not changes.occasional
+
+
 def _unchanged(sensor: Sensor) -> int:
     """How long it has reported one value. Zero for what has every right to."""
-    variable, changes = sensor.variable, sensor.changes
-    if (
-        variable.kind not in _GAUGES
-        or variable.role is Role.CRITICAL
-        or not changes.known
-        or changes.occasional
-    ):
-        return 0
-    return sensor.reports.last - changes.last
+    return sensor.reports.last - sensor.changes.last if _may_stick(sensor) else 0

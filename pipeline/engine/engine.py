@@ -177,4 +177,7 @@ def compile_kernels(settings: Settings | None = None) -> None:
         if step > 500:
             values["late"] = row[1] + row[2]
         readings.append(Reading("kernels", 20_000 * DAY + step * 10 * MINUTE, values))
-    Engine(Settings(model=settings.model) if settings else Settings()).process(readings)
+    engine = Engine(Settings(model=settings.model) if settings else Settings())
+    engine.process(readings)
+    for step in range(12):
+        engine.process([Reading("steady", 20_000 * DAY + step * MINUTE, {"a": float(step)}, joined=True)])

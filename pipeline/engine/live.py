@@ -1,17 +1,21 @@
 """Live traffic brings a row or two of each of many keys. They are gathered, and scored in one call."""
 
 from array import array
+from collections import Counter
 
 import numpy as np
 
+from pipeline.decode import descriptions
 from pipeline.engine.scoring import Queue, Scoring, score_rows
 from pipeline.events import DensityEvent
 from pipeline.join import Joiner
 from pipeline.join.instances import Rows
 from pipeline.join.local_time import local_time
+from pipeline.join.steady import MOST_READINGS, Steady, may_be_steady
+from pipeline.join.steady_kernel import join_steady, latest_instances
 from pipeline.join.whole_rows import Layout, Shortcut
 from pipeline.models.jdd import Windows
-from pipeline.records import DAY, Block, Reading, Variable
+from pipeline.records import DAY, Block, Description, Reading, Variable
 
 # How many rows may wait for their window.
 _MOST_WAITING = 128
@@ -38,33 +42,90 @@ class Round:
         return score_rows(queue, events)
 
 
+class SteadyRound:
+    """The readings of steady keys that have been gathered. They are joined in one call, too."""
+
+    __slots__ = ("_cells", "_gatherers", "_numbers", "_times", "left")
+
+    def __init__(self) -> None:
+        self._gatherers: list[Gatherer] = []
+        self._cells = bytearray()
+        self._times: list[int] = []
+        # For each key: the addresses of its join's pins and of its models', and its number of readings.
+        self._numbers: list[int] = []
+        # After `score`: the place of each key whose last readings need the joiner, and how many do.
+        self.left: list[tuple[int, int]] = []
+
+    def take(self, gatherer: "Gatherer", steady: Steady, readings: list[Reading]) -> bool:
+        count = len(readings)
+        if count > MOST_READINGS:
+            return False
+        if known := gatherer.descriptions:
+            # A new description is the stream's to take.
+            readings = descriptions.apply(known, [each for each in readings if not each.describes])
+        if len(readings) < count or not (cells := steady.packed(readings, self._times)):
+            return False
+        self._cells += cells
+        self._gatherers.append(gatherer)
+        self._numbers += steady.address, gatherer.address, count
+        return True
+
+    def score(self, events: list[DensityEvent], counts: Counter[str]) -> dict[Scoring, Exception | None]:
+        gatherers, steady = self._gatherers, self._gatherers[0].steady
+        assert steady
+        keys, addresses, sizes = np.array(self._numbers).reshape(-1, 3).T.copy()
+        left, made = np.empty((2, len(keys)), np.int64)
+        readings = np.array(self._times), np.frombuffer(self._cells)
+        size, repeats = join_steady(steady.pins, keys, sizes, *readings, left, made)
+        if repeats:
+            counts["repeated"] += repeats
+        self.left = [(place, left.item(place)) for place in left.nonzero()[0].tolist()]
+        if not size:
+            return {}
+        own = [gatherers[place] for place in np.arange(len(keys)).repeat(made).tolist()]
+        (seqs, times), cells = np.empty((2, len(own)), np.int64), np.empty(size)
+        latest_instances(steady.pins, keys, made, seqs, times, cells)
+        local = [
+            time if each.timezone == "UTC" else local_time(time, each.timezone)
+            for each, time in zip(own, times.tolist(), strict=True)
+        ]
+        owners = [each.scoring for each in own]
+        queue = Queue(owners, addresses.repeat(made), seqs.tolist(), cells, times, times, np.array(local))
+        return score_rows(queue, events)
+
+
 class Gatherer:
     """Puts one key's rows into rounds, for as long as they change no variable and end no window or day.
 
-    The window gets them later, many at once. So does the joiner, for those that its shortcut lets it skip.
+    The window gets them later, many at once. So does the joiner, for those that its shortcut lets it skip,
+    and for those of a steady key.
     """
 
     __slots__ = (
-        "_cells", "_joiner", "_layout", "_rows_left", "_scoring", "_shortcut", "_shortcut_rows",
-        "_shortcut_until", "_since", "_step", "_times", "_timezone", "_until", "_variables", "_windows",
-        "address", "now", "seq", "skipped",
+        "_cells", "_joiner", "_layout", "_rows_left", "_shortcut", "_shortcut_rows", "_shortcut_until",
+        "_since", "_spare", "_step", "_times", "_until", "_variables", "_windows", "address", "descriptions",
+        "now", "scoring", "seq", "skipped", "steady", "timezone",
     )  # fmt: skip
 
     _layout: Layout
     _shortcut: Shortcut
 
     def __init__(self, timezone: str, joiner: Joiner, scoring: Scoring, windows: Windows) -> None:
-        self._timezone, self._joiner, self._scoring, self._windows = timezone, joiner, scoring, windows
+        self.timezone, self._joiner, self.scoring, self._windows = timezone, joiner, scoring, windows
         self._cells, self._times = bytearray(), array("q")
         self._variables: tuple[Variable, ...] = ()
         self._rows_left = self._since = self._until = self.address = 0
         self._shortcut_rows = self._shortcut_until = self._step = 0
         # The next row's number, the last one's time, and how many of them the joiner has not seen.
         self.seq = self.now = self.skipped = 0
+        # What has the joiner's state, while the key is steady. It is kept for the next time.
+        self.steady: Steady | None = None
+        self._spare: Steady | None = None
+        self.descriptions: dict[str, Description] | None = None
 
     def open(self, block: Block) -> None:
         """For rows like those of this block, which has just been scored and has reached its window."""
-        if block.timed and not (block.away or block.averaged or self._scoring.must_hold):
+        if block.timed and not (block.away or block.averaged or self.scoring.must_hold):
             now = block.clock.item(-1)
             since, until, rows = self._windows.room()
             self._since, self._until = (
@@ -72,9 +133,11 @@ class Gatherer:
                 int(min(until, now - now % DAY + DAY)),
             )
             self._rows_left = int(min(rows, DAY))
-            self._variables, self.address = block.variables, self._scoring.pins.address
+            self._variables, self.address = block.variables, self.scoring.pins.address
 
     def close(self) -> None:
+        if self.steady:
+            self.update_joiner()
         self._rows_left = self._shortcut_rows = 0
 
     def take(self, rows: Rows, into: Round) -> bool:
@@ -108,6 +171,15 @@ class Gatherer:
             self._shortcut_until = int(min(shortcut.until, until - 1, self._until - 1))
             self.seq, self.now = joiner.seq, now
 
+    def follow_steady(self, latest: Reading, known: dict[str, Description]) -> None:
+        """If the key is steady after this reading, more like it need not reach the joiner."""
+        joiner = self._joiner
+        if self._rows_left and joiner.registry.variables is self._variables and may_be_steady(joiner, latest):
+            if self._spare is None or self._spare.variables is not self._variables:
+                self._spare = Steady(joiner)
+            if self._spare.lend(latest, self._since, self._until, self._rows_left):
+                self.steady, self.descriptions = self._spare, known or None
+
     def copy(self, reading: Reading, into: Round) -> bool:
         """Gathers a reading as it stands, if the shortcut allows."""
         time = reading.time
@@ -131,12 +203,12 @@ class Gatherer:
         into.cells += cells
         for time in times:
             self._times.append(time)
-            into.owners.append(self._scoring)
+            into.owners.append(self.scoring)
             into.numbers += (
                 self.address,
                 self.seq,
                 time,
-                time if self._timezone == "UTC" else local_time(time, self._timezone),
+                time if self.timezone == "UTC" else local_time(time, self.timezone),
             )
             self.seq += 1
         self._rows_left -= len(times)
@@ -148,6 +220,13 @@ class Gatherer:
         if self.skipped:
             self._joiner.pass_over(self.skipped, self.now)
             self.skipped = 0
+        elif self.steady:
+            (cells, times), self.steady = self.steady.take_back(), None
+            self._cells += cells
+            self._times += times
+            self._rows_left -= len(times)
+            if len(self._times) >= _MOST_WAITING:
+                self.update_window()
 
     def update_window(self) -> None:
         if times := self._times:

@@ -107,7 +107,8 @@ class Stages:
     @property
     def seq(self) -> int:
         """The number of the next instance."""
-        return self._joiner.seq + self.gatherer.skipped
+        gatherer = self.gatherer
+        return self._joiner.seq + (gatherer.steady.made if gatherer.steady else gatherer.skipped)
 
     @property
     def variables(self) -> tuple[Variable, ...]:
@@ -123,6 +124,8 @@ class Stages:
 
     @property
     def clock(self) -> int | None:
+        if steady := self.gatherer.steady:
+            return steady.now
         return self.gatherer.now if self.gatherer.skipped else self._joiner.clock
 
     @property
@@ -134,16 +137,19 @@ class Stages:
 
     @property
     def has_lasting_fault(self) -> bool:
+        self._end_steady()
         return self._alerts.has_lasting_fault
 
     @property
     def heard(self) -> int | None:
         """The time of its latest reading, which its clock follows only once another has come."""
+        self._end_steady()
         return max(filter(None, (self.clock, self._alerts.silence.state.heard)), default=None)
 
     @property
     def longest_gap(self) -> int:
         """The longest that is usual between two of its readings, and at least an hour."""
+        self._end_steady()
         return max(self._joiner.age.state.readings.longest, HOUR)
 
     def open_incidents(self) -> list[AnomalyEvent]:
@@ -170,6 +176,11 @@ class Stages:
         if error:
             self._interrupt()
             self._note_failure({"key": self.key}, error, output)
+
+    def _end_steady(self) -> None:
+        """Before anything is asked of its sensors."""
+        if self.gatherer.steady:
+            self.gatherer.update_joiner()
 
     def _interrupt(self) -> None:
         self.gatherer.update_joiner()

@@ -11,8 +11,9 @@ from pipeline.detectors.base import Moment
 from pipeline.engine.command_state import MOST_PENDING, CommandState
 from pipeline.engine.failures import reason_for
 from pipeline.engine.key_status import overview
-from pipeline.engine.live import Round
+from pipeline.engine.live import Round, SteadyRound
 from pipeline.engine.output import Output
+from pipeline.engine.scoring import Scoring
 from pipeline.engine.stages import Stages, StreamState
 from pipeline.events import milliseconds_of
 from pipeline.incidents.adoption import Published
@@ -53,6 +54,8 @@ class Stream(Stages):
             self._command_state.pending and self._command_state.next_end <= now
         ):
             return True
+        if now - clock > HOUR:
+            self._end_steady()
         return self._is_limit_due(now) or (
             now - clock > HOUR and now >= self._alerts.silence.overdue_at(clock)
         )
@@ -93,6 +96,8 @@ class Stream(Stages):
         elif readings:
             self._alerts.takes_history = False
             self._take_guarded(readings, output, into)
+            if into and not (command_state.away or self._failures):
+                self.gatherer.follow_steady(readings[-1], self._descriptions)
         if self._joiner.whole.shortcut and not (command_state.away or command_state.history_until):
             self.gatherer.follow_shortcut(command_state.due)
 
@@ -200,11 +205,27 @@ class Stream(Stages):
 
 def process_keys(work: Sequence[tuple[Stream, list[Reading]]], output: Output) -> None:
     """Processes the readings of many keys, each key at most once."""
-    gathered = Round()
-    for stream, readings in work:
-        if len(readings) > 1 or not stream.gatherer.copy(readings[0], gathered):
+    gathered, steady, steady_work = Round(), SteadyRound(), []
+    for item in work:
+        stream, readings = item
+        gatherer = stream.gatherer
+        if gatherer.steady and steady.take(gatherer, gatherer.steady, readings):
+            steady_work.append(item)
+        elif len(readings) > 1 or not gatherer.copy(readings[0], gathered):
             stream.process(readings, output, gathered)
-    attended = gathered.score(output.density)
+    _finish(work, gathered.score(output.density), output)
+    if steady_work:
+        _finish(steady_work, steady.score(output.density, output.counts), output)
+        gathered = Round()
+        for place, count in steady.left:
+            stream, readings = steady_work[place]
+            stream.process(readings[-count:], output, gathered)
+        _finish(steady_work, gathered.score(output.density), output)
+
+
+def _finish(
+    work: Sequence[tuple[Stream, list[Reading]]], attended: dict[Scoring, Exception | None], output: Output
+) -> None:
     for stream, _ in work if attended else ():
         if stream.scoring in attended:
             stream.finish(attended[stream.scoring], output)

@@ -139,6 +139,13 @@ class Alerts:
     def quiet_ranges(self) -> dict[str, tuple[float, float]]:
         return self.limits.quiet_ranges()
 
+    def quiet_until(self) -> float | None:
+        found = self.limits.state or self.silence.state.found or self.stuck.state
+        if found or self.life_cycle.is_waiting or any(each.tripped for each in self.alarms.state.values()):
+            return None
+        meters = (each for each in self._registry.variables if each.kind is _COUNTER)
+        return 0 if any(each.limits for each in meters) else self.stuck.quiet_until()
+
     def look(self, seq: int) -> None:
         at = Moment(seq, self._age.time)
         self.silence.look(at)

@@ -14,8 +14,8 @@ from pipeline.variables.arrivals import PATIENCE, ArrivalStatistics
 # Without times, limits are counted in instances, as if there were one a minute.
 UNTIMED_STEP = MINUTE
 HOLD_UNKNOWN_FOR = 30 * DAY
-_LOOK_EVERY = 10 * MINUTE
-_QUIET = 30 * MINUTE
+LOOK_EVERY = 10 * MINUTE
+QUIET = 30 * MINUTE
 # A longer jump is a clock being set, and no outage.
 LONGEST_OUTAGE = 5 * YEAR
 
@@ -34,6 +34,12 @@ class Listener(Protocol):
 
     def quiet_ranges(self) -> dict[str, tuple[float, float]]:
         """For each variable with limits, the values that it need not hear."""
+
+    def quiet_until(self) -> float | None:
+        """The age before which no look finds anything, if all sensors go on reporting for up to an hour.
+
+        None if it must hear every reading.
+        """
 
     def look(self, seq: int) -> None:
         """Some minutes of the key's age have passed."""
@@ -81,8 +87,8 @@ class Age:
             self._resume(gap, output)
         else:
             # While the whole key is quiet, no one sensor is to blame.
-            ordinary = gap <= _QUIET
-            state.age += gap if ordinary else min(gap, max(_QUIET, min(2 * readings.mean, readings.longest)))
+            ordinary = gap <= QUIET
+            state.age += gap if ordinary else min(gap, max(QUIET, min(2 * readings.mean, readings.longest)))
         if gap < LONGEST_OUTAGE:
             readings.beat(readings.last + gap)
 
@@ -105,7 +111,7 @@ class Age:
         state = self.state
         if state.age < state.next_look:
             return
-        state.next_look = state.age + _LOOK_EVERY
+        state.next_look = state.age + LOOK_EVERY
         # Means say nothing of how a sensor reports.
         if self.listener and not output.averaged:
             self.listener.look(output.seq)

@@ -33,6 +33,22 @@ class Verdict(Enum):
 FINE = Verdict.FINE
 
 
+def trusted_step_of(clock: "Clock") -> int:
+    """A step shorter than this is too ordinary to wait for a second reading."""
+    step = 2 * clock.usual_step
+    return step if step > _ALWAYS_TRUSTED else _ALWAYS_TRUSTED
+
+
+def note_step(clock: "Clock", step: int) -> None:
+    clock.moves += 1
+    if clock.usual_step:
+        longest = 2 * trusted_step_of(clock)
+        clock.usual_step += ((step if step < longest else longest) - clock.usual_step) // 4
+    else:
+        clock.usual_step = min(step, clock.last_step)
+    clock.last_step = step
+
+
 class Clock(Struct, gc=False):
     """The latest time that two readings vouch for."""
 
@@ -51,11 +67,7 @@ class Clock(Struct, gc=False):
     def best_guess(self) -> int | None:
         return self.doubted if self.now is None else self.now
 
-    @property
-    def trusted_step(self) -> int:
-        """A step shorter than this is too ordinary to wait for a second reading."""
-        step = 2 * self.usual_step
-        return step if step > _ALWAYS_TRUSTED else _ALWAYS_TRUSTED
+    trusted_step = property(trusted_step_of)
 
     def observe(self, time: int, lateness: int, trailing: bool) -> Verdict:
         """Takes a reading's time, which may trail earlier ones by `lateness` and contradict nothing.
@@ -97,15 +109,9 @@ class Clock(Struct, gc=False):
         if now is None:
             self.gaps.append((UNSET_BEFORE, time))
             return
-        self.moves += 1
-        step, trusted = time - now, self.trusted_step
-        if step > HOUR and step > trusted:
+        if time - now > HOUR and time - now > self.trusted_step:
             self.gaps = [*self.gaps[1 - _GAPS_KEPT :], (now, time)]
-        if self.usual_step:
-            self.usual_step += ((step if step < 2 * trusted else 2 * trusted) - self.usual_step) // 4
-        else:
-            self.usual_step = min(step, self.last_step)
-        self.last_step = step
+        note_step(self, time - now)
 
     def _is_in_gap(self, time: int) -> bool:
         # Once the clock has run a while, what lies a little before its first time is history that comes late.

@@ -45,8 +45,8 @@ class Joiner:
     """Passes whole readings on at once, and reorders, holds and samples the others."""
 
     __slots__ = (
-        "_clock", "_lateness", "_reorder", "_sampler", "_samples_all", "_skew", "_state", "_timezone",
-        "age", "key_labels", "registry", "seq", "whole",
+        "_lateness", "_samples_all", "_skew", "_state", "_timezone", "age", "event_clock", "key_labels",
+        "registry", "reorder", "sampler", "seq", "whole",
     )  # fmt: skip
 
     def __init__(self, settings: StreamSettings, state: JoinState, key: str = "") -> None:
@@ -56,28 +56,32 @@ class Joiner:
         self._timezone = settings.timezone
         self._samples_all = settings.every is not None
         self._skew = Skew(state.skew)
-        self._clock = state.clock
+        self.event_clock = state.clock
         self.registry = Registry(settings.shifts, state.registry, key)
         self.age = Age(self.registry, state.age)
-        self.whole = WholeRows(self._clock, self.registry, self.age, lateness, state.shortcut)
-        self._reorder = Reorder(lateness, state.reorder)
-        self._sampler = Sampler(self.registry, self.age, every, state.sampler)
-        if self._samples_all and self._clock.now is not None:
+        self.whole = WholeRows(self.event_clock, self.registry, self.age, lateness, state.shortcut)
+        self.reorder = Reorder(lateness, state.reorder)
+        self.sampler = Sampler(self.registry, self.age, every, state.sampler)
+        if self._samples_all and self.event_clock.now is not None:
             self.whole.end_shortcut()
 
     @property
     def clock(self) -> int | None:
         """The key's event time, or None while it has no times."""
-        return self._clock.best_guess
+        return self.event_clock.best_guess
 
     @property
     def trusted_step(self) -> int:
-        return self._clock.trusted_step
+        return self.event_clock.trusted_step
+
+    @property
+    def has_means(self) -> bool:
+        return self._state.averaged_until is not None
 
     def state(self) -> JoinState:
         state = self._state
-        state.seq, state.shortcut, state.sampler = self.seq, self.whole.shortcut, self._sampler.state
-        state.registry, state.reorder = self.registry.state(), self._reorder.state()
+        state.seq, state.shortcut, state.sampler = self.seq, self.whole.shortcut, self.sampler.state
+        state.registry, state.reorder = self.registry.state(), self.reorder.state()
         return state
 
     def push(
@@ -95,7 +99,7 @@ class Joiner:
         while place < len(readings):
             if whole.shortcut is not None:
                 place += whole.copy(readings, place, whole.shortcut, output)
-                self._sampler.state.whole_clock = self._clock.now
+                self.sampler.state.whole_clock = self.event_clock.now
                 if place == len(readings):
                     break
                 whole.end_shortcut()
@@ -108,11 +112,18 @@ class Joiner:
         """Notes that someone else has made instances of the next rows of the shortcut."""
         assert self.whole.shortcut
         self.whole.pass_over(rows, now, self.whole.shortcut)
-        self._sampler.state.whole_clock = self._skew.state.latest = now
+        self.sampler.state.whole_clock = self._skew.state.latest = now
         self.seq += rows
 
+    def carry_on(self, instances: int, waiting: list[Reading], watermark: int, sampled: int) -> None:
+        """Notes that someone else has joined readings, of which these still wait."""
+        self.reorder.carry_on(waiting, watermark)
+        self.sampler.carry_on(self.age.state.time, sampled)
+        self._skew.state.latest = waiting[-1].time
+        self.seq += instances
+
     def _route(self, reading: Reading, output: Instances) -> None:
-        time, clock, listener = reading.time, self._clock, self.age.listener
+        time, clock, listener = reading.time, self.event_clock, self.age.listener
         if time is not None and not FIRST_TIME <= time <= LAST_TIME:
             output.counts["bad_time"] += 1
             time = None
@@ -121,9 +132,9 @@ class Joiner:
         sampled = reading.joined or (self._samples_all and time is not None)
         trailing = False
         if time is not None:
-            watermark = self._reorder.watermark
+            watermark = self.reorder.watermark
             if sampled and watermark is not None and time < watermark:
-                trailing = self._sampler.is_news(time, reading, watermark)
+                trailing = self.sampler.is_news(time, reading, watermark)
             if (verdict := clock.observe(time, self._lateness if sampled else 0, trailing)) is not FINE:
                 self._undo(verdict, time, output)
             now = clock.now
@@ -141,16 +152,16 @@ class Joiner:
             return  # it is no instance
         if not sampled:
             self.whole.examine(reading, time, output)
-            self._sampler.state.whole_clock = self._clock.now
+            self.sampler.state.whole_clock = self.event_clock.now
         elif time is None:
-            self._sampler.take_untimed(reading, output)
+            self.sampler.take_untimed(reading, output)
         else:
             self._join(time, trailing, reading, output)
 
     def _is_stale(self, time: int, now: int, sampled: bool, output: Instances) -> bool:
         """History that comes after later readings would teach the model a past that it has left."""
         state = self._state
-        if time < UNSET_BEFORE <= now or self._clock.strays:
+        if time < UNSET_BEFORE <= now or self.event_clock.strays:
             return False  # a live reading, from a device whose clock is unset or has just come right
         if now - time > FAR_BEHIND + self._lateness:
             if state.stale_until is None or now - state.stale_until > FAR_BEHIND:
@@ -177,22 +188,22 @@ class Joiner:
     def _undo(self, verdict: Verdict, time: int, output: Instances) -> None:
         """An earlier time has turned out to be wrong."""
         if verdict is Verdict.REWINDS:
-            self._reorder.rewind(time, output)
+            self.reorder.rewind(time, output)
             self.age.rewind(time)
-            self._sampler.rewind()
+            self.sampler.rewind()
         else:
             output.counts["bad_time"] += 1
-            self._reorder.drop_ahead(time)
+            self.reorder.drop_ahead(time)
 
     def _join(self, time: int, trailing: bool, reading: Reading, output: Instances) -> None:
-        reorder, sampler = self._reorder, self._sampler
+        reorder, sampler = self.reorder, self.sampler
         if reorder.watermark is None or time >= reorder.watermark:
             reorder.add(time, reading, output)
         else:
             output.counts["late"] += 1
             if trailing:
                 sampler.take(reorder.watermark, time, reading, output)
-        for ready_time, ready in reorder.release(self._clock.now, output):
+        for ready_time, ready in reorder.release(self.event_clock.now, output):
             sampler.take(ready_time, ready_time, ready, output)
         if reorder.watermark is not None:
             sampler.catch_up(reorder.watermark, output)

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from pipeline.join.clock import YEAR
 from pipeline.join.instances import Instances
-from pipeline.limits import VARIABLES_PER_KEY
+from pipeline.limits import LABEL_BYTES, VARIABLES_PER_KEY
 from pipeline.records import HOUR, SECOND, Reading
 
 # Radio senders repeat a message within this time.
@@ -31,10 +31,10 @@ class ReorderState(Struct):
 class Reorder:
     """Keeps each reading until the clock is `lateness` past it."""
 
-    __slots__ = ("_bytes", "_lateness", "_waiting", "watermark")
+    __slots__ = ("_bytes", "_waiting", "lateness", "watermark")
 
     def __init__(self, lateness: int, state: ReorderState) -> None:
-        self._lateness = lateness
+        self.lateness = lateness
         self.watermark = state.watermark
         self._waiting: list[tuple[int, int, Reading]] = []
         self._bytes = 0
@@ -43,6 +43,24 @@ class Reorder:
 
     def state(self) -> ReorderState:
         return ReorderState([(time, reading) for time, _, reading in self._waiting], self.watermark)
+
+    def readings(self) -> list[Reading]:
+        return [reading for _, _, reading in self._waiting]
+
+    def times(self) -> list[int]:
+        return [time for time, _, _ in self._waiting]
+
+    def has_room_after(self, latest: Reading, count: int) -> bool:
+        """Whether this is the last that waits, and `count` like it could, whatever their values."""
+        if self.watermark is None or not 0 < len(self._waiting) < count or self._waiting[-1][2] is not latest:
+            return False
+        return count * (self._waiting[-1][1] + LABEL_BYTES * len(latest.values)) <= _BUFFER_BYTES
+
+    def carry_on(self, waiting: list[Reading], watermark: int) -> None:
+        """After someone else has put readings in order."""
+        self._waiting, self._bytes, self.watermark = [], 0, watermark
+        for reading in waiting:
+            self._insert(reading.time or 0, reading)
 
     def add(self, time: int, reading: Reading, output: Instances) -> None:
         if len(reading.values) > _VALUES_KEPT:
@@ -59,9 +77,9 @@ class Reorder:
         if now is not None and watermark is None:
             # Before there is a watermark, nothing else stops a reading from 1970.
             self._drop_outside(now - YEAR, now + YEAR, output)
-            watermark = self.watermark = now - self._lateness if self._seen_enough() else None
-        elif now is not None and watermark is not None and now - self._lateness > watermark:
-            watermark = self.watermark = now - self._lateness
+            watermark = self.watermark = now - self.lateness if self._seen_enough() else None
+        elif now is not None and watermark is not None and now - self.lateness > watermark:
+            watermark = self.watermark = now - self.lateness
         ready = []
         while waiting:
             due = watermark is not None and waiting[0][0] < watermark
@@ -79,7 +97,7 @@ class Reorder:
 
     def drop_ahead(self, time: int) -> None:
         """Drops readings far ahead of `time`. One that is a little ahead may be right, and waits."""
-        self._keep(-inf, time + max(HOUR, self._lateness))
+        self._keep(-inf, time + max(HOUR, self.lateness))
 
     def rewind(self, time: int, output: Instances) -> None:
         """Starts again from an earlier time."""

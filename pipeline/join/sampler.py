@@ -11,11 +11,11 @@ from pipeline.join.instances import Instances
 from pipeline.join.reorder import REPEAT_WITHIN
 from pipeline.records import HOUR, MINUTE, Kind, Reading
 from pipeline.variables import Registry
-from pipeline.variables.kinds import Meter
+from pipeline.variables.kinds import Meter, stopped_after
 from pipeline.variables.sensor import Sensor
 
-_HOLD_INTO_OUTAGE = 15 * MINUTE
-_MOST_INSTANCES_PER_GAP = 4096
+HOLD_INTO_OUTAGE = 15 * MINUTE
+MOST_INSTANCES_PER_GAP = 4096
 # The widest difference between two time zones.
 _MOST_SKEW = 26 * HOUR
 _GAUGE, _EVENT = Kind.GAUGE, Kind.EVENT
@@ -33,10 +33,10 @@ class SamplerState(Struct, gc=False):
 class Sampler:
     """Takes readings in time order. The instance at a time holds the readings up to and at that time."""
 
-    __slots__ = ("_age", "_every", "_next_lapse", "_registry", "state")
+    __slots__ = ("_age", "_next_lapse", "_registry", "every", "state")
 
     def __init__(self, registry: Registry, age: Age, every: int, state: SamplerState) -> None:
-        self._registry, self._age, self._every, self.state = registry, age, every, state
+        self._registry, self._age, self.every, self.state = registry, age, every, state
         # No held value lapses before this time.
         self._next_lapse = -inf
 
@@ -53,9 +53,9 @@ class Sampler:
     def take(self, time: int, stamped: int, reading: Reading, output: Instances) -> None:
         """Holds a reading from `time` on. That is the time it is `stamped` with, unless it is late."""
         state, age = self.state, self._age
-        if state.heard is not None and self._next_tick() < time:
+        if state.heard is not None and self.next_tick() < time:
             # Only now is it known whether the gap was a usual one, to be held through.
-            usual = not age.is_outage(time) and time - state.heard <= _MOST_INSTANCES_PER_GAP * self._every
+            usual = not age.is_outage(time) and time - state.heard <= MOST_INSTANCES_PER_GAP * self.every
             self._sample(time if usual else min(time, self._hold_limit(state.heard)), output)
             state.sampled = time
         for value in reading.values.values():
@@ -80,22 +80,26 @@ class Sampler:
 
     def catch_up(self, watermark: int, output: Instances) -> None:
         """Makes the instances before `watermark` that are due whatever the next reading brings."""
-        if self.state.heard is not None and self._next_tick() < watermark:
+        if self.state.heard is not None and self.next_tick() < watermark:
             self._sample(min(watermark, self._hold_limit(self.state.heard)), output)
 
     def rewind(self) -> None:
         self.state = SamplerState()
         self._next_lapse = -inf
 
-    def _next_tick(self) -> int:
+    def carry_on(self, heard: int | None, sampled: int) -> None:
+        """After someone else has held and sampled readings."""
+        self.state.heard, self.state.sampled, self._next_lapse = heard, sampled, -inf
+
+    def next_tick(self) -> int:
         sampled = self.state.sampled
-        return sampled + -sampled % self._every
+        return sampled + -sampled % self.every
 
     def _hold_limit(self, heard: int) -> int:
-        return heard + max(_HOLD_INTO_OUTAGE, self._every)
+        return heard + max(HOLD_INTO_OUTAGE, self.every)
 
     def _sample(self, before: int, output: Instances) -> None:
-        state, every, tick = self.state, self._every, self._next_tick()
+        state, every, tick = self.state, self.every, self.next_tick()
         while tick < before:
             if tick > self._next_lapse:
                 self._lapse(tick)
@@ -137,7 +141,7 @@ class Sampler:
             for name, each in registry.sensors.items():
                 if name.startswith(reading.clears):
                     each.go_missing(age, stamped)
-        repeats, shortest_interval = 0, self._every // 2
+        repeats, shortest_interval = 0, self.every // 2
         for name, value in reading.values.items():
             sensor = None if value is None else registry.sensor_for(name, value, reading, age, output)
             if value is None or sensor is None:
@@ -162,9 +166,9 @@ class Sampler:
     def _set_lapse(self, sensor: Sensor, time: int) -> None:
         meter = sensor.converter
         if sensor.variable.kind is _EVENT:
-            sensor.held_until = time + -time % self._every
+            sensor.held_until = time + -time % self.every
         elif isinstance(meter, Meter) and not meter.repeats:
-            sensor.held_until = time + meter.stopped_after
+            sensor.held_until = time + stopped_after(meter)
         else:
             sensor.held_until = None
             return

@@ -40,6 +40,11 @@ class Shortcut(Struct):
     batteries: dict[str, float | str] | None = None
 
 
+def is_pinned(variable: Variable) -> bool:
+    """The alarm detector must hear its every change."""
+    return variable.role is Role.CRITICAL or variable.class_reason == BY_HABIT
+
+
 @lru_cache(maxsize=256)
 def _tools_for(names: tuple[str, ...]) -> tuple[Any, dict[str, float], Callable[[dict[str, Value]], Any]]:
     """Shared by keys with the same variables, so that a fleet finds them in the processor's cache."""
@@ -187,10 +192,7 @@ class WholeRows:
             awaited = [name for name in missing if sensors[name].reports.last < long_ago]
             awaited += [name for name in missing if sensors[name].wrong_in_a_row]
         until = min(time + _SHORTCUT_TIME, LAST_TIME)
-        critical = (
-            v.name for v in self._registry.variables if v.role is Role.CRITICAL or v.class_reason == BY_HABIT
-        )
-        pinned = {name: reading.values.get(name) for name in critical}
+        pinned = {v.name: reading.values.get(v.name) for v in self._registry.variables if is_pinned(v)}
         rows, ranges = _SHORTCUT_ROWS, []
         if listener := self._age.listener:
             ranges = [(name, *ends) for name, ends in listener.quiet_ranges().items()]

@@ -22,6 +22,42 @@ def gap_score(gap: float, limit: float) -> float:
     return 3.3 + 2.5 * log10(max(gap / limit, 1.0))
 
 
+# These methods stand outside their class so that a kernel can call them too.
+
+
+def mean_of(gaps: "ArrivalStatistics") -> int:
+    return (gaps.last - gaps.first) // max(gaps.beats, 1)
+
+
+def is_occasional(gaps: "ArrivalStatistics") -> bool:
+    """Whether beats are few and irregular, as when a person causes them."""
+    mean = mean_of(gaps)
+    return mean > 4 * HOUR and gaps.longest > 2 * mean
+
+
+def limit_of(gaps: "ArrivalStatistics", patient: bool = False) -> float:
+    """The longest gap that is no cause for alarm."""
+    # The fewer gaps we have seen, the further the next may exceed them all.
+    margin = 2.5 + 15 / sqrt(gaps.beats + 1)
+    if patient or is_occasional(gaps):
+        margin *= PATIENCE
+    # Until a whole day has been seen, a gap may just be the first night.
+    return max(margin * gaps.longest, HOUR if gaps.last - gaps.first >= DAY else DAY)
+
+
+def beat(gaps: "ArrivalStatistics", time: int) -> None:
+    gap = time - gaps.last
+    if gap > gaps.longest:
+        if gap <= limit_of(gaps, False):
+            gaps.longest = gap
+        else:
+            gaps.longest = max(int(gaps.longest * _BACK_OFF), min(gap, gaps.excess))
+            gaps.excess = gap
+    gaps.last = time
+    gaps.beats += 1
+    gaps.alarmed = False
+
+
 class ArrivalStatistics(Struct, gc=False):
     """The gaps between beats: a key's readings, a sensor's reports, or its changes of value."""
 
@@ -38,39 +74,14 @@ class ArrivalStatistics(Struct, gc=False):
     def known(self) -> bool:
         return self.beats >= _BEATS_TO_JUDGE
 
-    @property
-    def mean(self) -> int:
-        return (self.last - self.first) // max(self.beats, 1)
-
-    @property
-    def occasional(self) -> bool:
-        """Whether beats are few and irregular, as when a person causes them."""
-        return self.mean > 4 * HOUR and self.longest > 2 * self.mean
-
-    def beat(self, time: int) -> None:
-        gap = time - self.last
-        if gap > self.longest:
-            if gap <= self.limit():
-                self.longest = gap
-            else:
-                self.longest = max(int(self.longest * _BACK_OFF), min(gap, self.excess))
-                self.excess = gap
-        self.last = time
-        self.beats += 1
-        self.alarmed = False
+    mean = property(mean_of)
+    occasional = property(is_occasional)
+    limit = limit_of
+    beat = beat
 
     def pardon(self, time: int) -> None:
         """Ends the present gap, and learns nothing from it."""
         self.last, self.alarmed = time, False
-
-    def limit(self, patient: bool = False) -> float:
-        """The longest gap that is no cause for alarm."""
-        # The fewer gaps we have seen, the further the next may exceed them all.
-        margin = 2.5 + 15 / sqrt(self.beats + 1)
-        if patient or self.occasional:
-            margin *= PATIENCE
-        # Until a whole day has been seen, a gap may just be the first night.
-        return max(margin * self.longest, HOUR if self.last - self.first >= DAY else DAY)
 
     def forget_a_day(self, time: int) -> None:
         if time - self.last < DAY:

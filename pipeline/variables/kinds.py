@@ -37,11 +37,6 @@ class Meter(Struct, gc=False, tag="meter"):
     # A counter that is sent only on change says nothing when it stops.
     repeats: bool = False
 
-    @property
-    def stopped_after(self) -> int:
-        """How long the next reading may take, if the counter is still running."""
-        return max(3 * self.interval, _SHORTEST_STOP)
-
     def read(self, total: float, time: int, shortest_interval: int) -> float:
         interval = time - self.time
         if interval < 0:
@@ -56,14 +51,25 @@ class Meter(Struct, gc=False, tag="meter"):
             self.peak, self.total, self.time = self.total, total, time
         elif interval >= shortest_interval:
             start = self.peak if self.peak is not None and total >= self.peak else self.total
-            rate = (total - start) * HOUR / interval
-            # A total that is sent again after a pause, as on a restart, shows no habit of repeating.
-            self.repeats = interval <= self.stopped_after and (self.repeats or total == self.total)
             if total != self.total:
                 self.peak = None
-            self.total, self.time, self.interval = total, time, interval
-            self.rate = rate if isfinite(rate) else nan
+            count_up(self, start, total, time)
         return self.rate
+
+
+def stopped_after(meter: Meter) -> int:
+    """How long the next reading may take, if the counter is still running."""
+    return max(3 * meter.interval, _SHORTEST_STOP)
+
+
+def count_up(meter: Meter, start: float, total: float, time: int) -> None:
+    """Takes a total that has risen from `start`, or has stood still."""
+    interval = time - meter.time
+    rate = (total - start) * HOUR / interval
+    # A total that is sent again after a pause, as on a restart, shows no habit of repeating.
+    meter.repeats = interval <= stopped_after(meter) and (meter.repeats or total == meter.total)
+    meter.total, meter.time, meter.interval = total, time, interval
+    meter.rate = rate if isfinite(rate) else nan
 
 
 class Compass(Struct, gc=False, tag="compass"):

@@ -127,6 +127,17 @@ class Registry:
             self._vote(sensor, value)
         return sensor
 
+    def is_settled(self, sensor: Sensor, reading: Reading) -> bool:
+        """Whether more readings like this one would leave the sensor's description as it is."""
+        variable = sensor.variable
+        stated = reading.kinds.get(variable.name) if reading.kinds else None
+        about = reading.about.get(variable.name) if reading.about else None
+        return (
+            variable.kind is (stated or (_NOMINAL if variable.nominal else _GAUGE))
+            and (about is None or about == sensor.about or _merged(sensor.about, about) == sensor.about)
+            and (sensor.votes >= _VOTES or variable.quantity != "temperature")
+        )
+
     def _update(self, sensor: Sensor, about: About) -> None:
         if (merged := _merged(sensor.about, about)) != sensor.about:
             sensor.about = merged

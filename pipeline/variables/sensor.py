@@ -5,7 +5,7 @@ from math import inf, isnan, nan
 from msgspec import Struct, field
 
 from pipeline.records import DAY, MINUTE, About, Kind, Role, SensorClass, Variable
-from pipeline.variables.arrivals import ArrivalStatistics
+from pipeline.variables.arrivals import ArrivalStatistics, beat
 from pipeline.variables.behaviour import Behaviour
 from pipeline.variables.classes import Sample
 from pipeline.variables.kinds import Compass, Meter, code_of
@@ -113,17 +113,7 @@ class Sensor(Struct, gc=False):
             # A long fault is no habit.
             absence = min(age - self.missing_since, max(2 * self.longest_absence, DAY // 2))
             self.missing_since, self.longest_absence = None, max(self.longest_absence, absence)
-        if age > self.reports.last:
-            self.reports.beat(age)
-        raw = self.raw
-        if number != raw:
-            if raw < self.low:
-                self.low = raw
-            if raw > self.high:
-                self.high = raw
-            self.raw = number
-            if age > self.changes.last:
-                self.changes.beat(age)
+        note_report(self, number, age)
         return number if self.variable.kind is _GAUGE else self._convert(number, time, shortest_interval)
 
     def _convert(self, number: float, time: int, shortest_interval: int) -> float:
@@ -136,3 +126,18 @@ class Sensor(Struct, gc=False):
                 self.converter = Compass(number % 360)
             return self.converter.read(number)
         return number
+
+
+def note_report(sensor: Sensor, number: float, age: int) -> None:
+    """Learns how often the sensor reports and changes, and over what range."""
+    if age > sensor.reports.last:
+        beat(sensor.reports, age)
+    raw = sensor.raw
+    if number != raw:
+        if raw < sensor.low:
+            sensor.low = raw
+        if raw > sensor.high:
+            sensor.high = raw
+        sensor.raw = number
+        if age > sensor.changes.last:
+            beat(sensor.changes, age)

@@ -48,7 +48,8 @@ def test_one_reading_a_round_gives_what_one_batch_does(seed, chosen):
         output = engines[1].process(list(one_each))
         for kind in ("density", "anomalies", "shifts"):
             getattr(live, kind).extend(getattr(output, kind))
-        short_ways += all(engines[1].stream(key).gatherer._times for key in ("flat", "plug"))
+        gatherers = [engines[1].stream(key).gatherer for key in ("flat", "plug")]
+        short_ways += all(each._times or each.steady for each in gatherers)
         if number % 97 == 0:
             engines[1].status("home")
         if number % 211 == 0:
