@@ -14,6 +14,8 @@ INDEX_BITS = 20
 
 pack_readings = msgpack.Encoder().encode
 unpack_readings = msgpack.Decoder(list[Reading]).decode
+# The same list, with each reading left packed.
+split_readings = msgpack.Decoder(list[Raw]).decode
 
 
 def source_name(topic: str, identity: str, partition: int) -> str:

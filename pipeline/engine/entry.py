@@ -5,11 +5,11 @@ from collections.abc import Callable, Sequence
 from functools import lru_cache
 from itertools import groupby
 
-from msgspec import Raw
+from msgspec import Raw, Struct
 
 from pipeline.build import RULES
 from pipeline.commands import Command, Receipt
-from pipeline.engine.batches import Run, SentCommand, pack_readings, unpack_readings
+from pipeline.engine.batches import Run, SentCommand, pack_readings, split_readings, unpack_readings
 from pipeline.engine.merge import Merge, MergeState
 from pipeline.engine.output import Output
 from pipeline.engine.stored import INSTANCE_WORK, Change, Offsets, Step, Steps, StreamBody, steps_after
@@ -31,6 +31,13 @@ SettingsChanged = Callable[[str, StreamSettings, StreamSettings], None]
 def _settings_of(packed: bytes) -> StreamSettings:
     """A fleet has few different ones, and checking them is a tenth of opening a key."""
     return StreamSettings.from_plain(unpack(packed, dict))
+
+
+class _Packed(Struct, gc=False):
+    """Readings that are unpacked only in their turn, which keeps a large round small in memory."""
+
+    count: int
+    packed: bytes
 
 
 class StreamEntry:
@@ -66,7 +73,7 @@ class StreamEntry:
         # Commands that came before its first reading.
         self.early: Sequence[Command] = ()
         # In order, for the end of this round.
-        self.waiting: list[Run | list[Reading]] = []
+        self.waiting: list[_Packed | list[Reading]] = []
         # The steps since it was last stored. None: no journal can follow on from that, so none is kept.
         self._unsaved: Steps | None = None
         self._saved_steps = self._saved_seq = 0
@@ -149,7 +156,7 @@ class StreamEntry:
     @property
     def weight(self) -> int:
         """The readings behind its present model, with those that have yet to reach it."""
-        waiting = sum(len(item.positions if isinstance(item, Run) else item) for item in self.waiting)
+        waiting = sum(item.count if isinstance(item, _Packed) else len(item) for item in self.waiting)
         return self.offsets.steps - self.offsets.first_step + waiting + (len(self.merge) if self.merge else 0)
 
     def sealed_offsets(self) -> bytes:
@@ -217,10 +224,13 @@ class StreamEntry:
         if run.scattered or len(offsets.applied) > 1:
             offsets.scattered = True
         if self.merge is None and (alone or not (first or offsets.scattered)):
-            self.waiting.append(run.readings()[repeats:] if repeats else run)
+            self.waiting.append(
+                run.readings()[repeats:] if repeats else _Packed(len(run.positions), bytes(run.packed))
+            )
         else:
-            self.merge = self.merge or Merge()
-            self.merge.hold(run.source, run.readings()[repeats:], at)
+            if self.merge is None:
+                self.merge = Merge()
+            self.merge.hold(run.source, split_readings(run.packed)[repeats:], at)
 
     def has_had(self, sent: SentCommand) -> bool:
         return sent.position <= self.offsets.commanded.get(sent.source + sent.life, -1)
@@ -231,7 +241,7 @@ class StreamEntry:
         release = self.merge.release if self.offsets.scattered else self.merge.release_together
         released = release(sources, idle_timeout)
         if released:
-            self.waiting.append(released)
+            self.waiting.append(_Packed(len(released), pack_readings(released)))
             self.offsets.progress += len(released)
         if not self.merge:
             self.merge = None
@@ -242,12 +252,12 @@ class StreamEntry:
         readings: list[Reading] = []
         unsaved = self._unsaved
         for item in self.waiting:
-            if isinstance(item, Run):
+            if isinstance(item, _Packed):
                 readings += unpack_readings(item.packed)
             else:
                 readings += item
             if unsaved is not None:
-                unsaved.append(bytes(item.packed) if isinstance(item, Run) else pack_readings(item))
+                unsaved.append(item.packed if isinstance(item, _Packed) else pack_readings(item))
         self.waiting.clear()
         self.offsets.steps += len(readings)
         return readings

@@ -221,7 +221,13 @@ class Gatherer:
             self._joiner.pass_over(self.skipped, self.now)
             self.skipped = 0
         elif self.steady:
-            (cells, times), self.steady = self.steady.take_back(), None
+            self.update_sensors()
+            self.steady = None
+
+    def update_sensors(self) -> None:
+        """For those who only look at a steady key's sensors. It stays steady."""
+        if self.steady:
+            cells, times = self.steady.update_joiner()
             self._cells += cells
             self._times += times
             self._rows_left -= len(times)

@@ -91,7 +91,7 @@ class Stages:
         self.gatherer = Gatherer(settings.timezone, joiner, self.scoring, self._windows)
 
     def state(self) -> StreamState:
-        self.gatherer.update_joiner()
+        self._update_joiner()
         self.gatherer.update_window()
         return StreamState(
             settings=self.settings.plain(),
@@ -137,19 +137,19 @@ class Stages:
 
     @property
     def has_lasting_fault(self) -> bool:
-        self._end_steady()
+        self.gatherer.update_sensors()
         return self._alerts.has_lasting_fault
 
     @property
     def heard(self) -> int | None:
         """The time of its latest reading, which its clock follows only once another has come."""
-        self._end_steady()
+        self.gatherer.update_sensors()
         return max(filter(None, (self.clock, self._alerts.silence.state.heard)), default=None)
 
     @property
     def longest_gap(self) -> int:
         """The longest that is usual between two of its readings, and at least an hour."""
-        self._end_steady()
+        self.gatherer.update_sensors()
         return max(self._joiner.age.state.readings.longest, HOUR)
 
     def open_incidents(self) -> list[AnomalyEvent]:
@@ -177,9 +177,11 @@ class Stages:
             self._interrupt()
             self._note_failure({"key": self.key}, error, output)
 
-    def _end_steady(self) -> None:
-        """Before anything is asked of its sensors."""
+    def _update_joiner(self) -> None:
+        """Before its state is read."""
         if self.gatherer.steady:
+            self.gatherer.update_sensors()
+        else:
             self.gatherer.update_joiner()
 
     def _interrupt(self) -> None:

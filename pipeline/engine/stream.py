@@ -55,7 +55,7 @@ class Stream(Stages):
         ):
             return True
         if now - clock > HOUR:
-            self._end_steady()
+            self.gatherer.update_sensors()
         return self._is_limit_due(now) or (
             now - clock > HOUR and now >= self._alerts.silence.overdue_at(clock)
         )
@@ -81,7 +81,7 @@ class Stream(Stages):
 
     def status(self) -> KeyStatus:
         """All but `shift`, which the key's history knows."""
-        self.gatherer.update_joiner()
+        self._update_joiner()
         return overview(
             self.key, self.settings.timezone, self._joiner, self._alerts, self._command_state, self.models.age
         )

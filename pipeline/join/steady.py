@@ -65,7 +65,7 @@ class Steady:
 
     @property
     def made(self) -> int:
-        """The number of instances since the state was lent."""
+        """The number of instances that the joiner has not been told of."""
         return self._arrays.key["made"].item()
 
     @property
@@ -133,8 +133,8 @@ class Steady:
         )
         return True
 
-    def take_back(self) -> tuple[bytes, "array[int]"]:
-        """Brings the joiner and its listener up to date. Returns the instances so far, and their times."""
+    def update_joiner(self) -> tuple[bytes, "array[int]"]:
+        """Brings the joiner and its listener up to date. Returns the new instances and their times."""
         joiner, arrays = self._joiner, self._arrays
         clock, age, listener = joiner.event_clock, joiner.age.state, joiner.age.listener
         ticking, readings, *counters = arrays.key.item()
@@ -151,6 +151,7 @@ class Steady:
             joiner.carry_on(made, own, watermark, sampled)
             # Of readings that are no news, the detectors keep only the latest.
             listener.heard(own[-1], clock.doubted, clock.now, joiner.seq)
+            arrays.key["seq"], arrays.key["taken"], arrays.key["made"] = joiner.seq, 0, 0
         return arrays.instances[:made].tobytes(), array("q", arrays.times[:made].tobytes())
 
     def _reading(self, time: int, row: list[float]) -> Reading:

@@ -1,7 +1,7 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pipeline.engine.batches import Watermark
+from pipeline.engine.batches import Watermark, pack_readings, split_readings, unpack_readings
 from pipeline.engine.merge import Merge, MergeState
 from pipeline.records import Reading
 from pipeline.state.packing import pack, unpack
@@ -10,11 +10,11 @@ SOURCES = ["a", "b", "c"]
 
 
 def at(*times, joined=True):
-    return [Reading("home", time, {"x": 1.0}, joined) for time in times]
+    return split_readings(pack_readings([Reading("home", time, {"x": 1.0}, joined) for time in times]))
 
 
 def times(readings):
-    return [reading.time for reading in readings]
+    return [reading.time for reading in unpack_readings(pack_readings(readings))]
 
 
 @settings(derandomize=True, deadline=None)

@@ -73,7 +73,7 @@ def run(seed, chosen):
             steady += stream.gatherer.steady is not None
             found[key].append((stream.seq, stream.clock))
             if rng.random() < 0.01:
-                found[key].append(seal(stream.state()))
+                found[key] += seal(stream.state()), seal(stream.status()), stream.heard
         if rng.random() < 0.01:
             outputs.append(engine.tick(engine.stream("other").clock or START))
         for output in outputs:
