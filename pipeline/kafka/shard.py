@@ -28,6 +28,7 @@ log = logging.getLogger(__name__)
 Record = tuple[bytes | None, bytes | None]
 
 _JOURNAL = ""
+_ZSTD = b"\x28\xb5\x2f\xfd"
 _NAME = re.compile(rb"(.*)\|\w+\|\d+\|(\d{1,9})", re.DOTALL)
 # Journals give way to snapshots when they hold this many instances a key, which take about as long to redo
 # as a snapshot takes to read; or when they are this old.
@@ -158,10 +159,9 @@ class Shard(Generic[E]):
             try:
                 if not (pieces := _whole(write)):
                     continue  # nothing was committed past it
-                packed = bytes(cramjam.zstd.decompress(b"".join(piece.body for piece in pieces)))
-                for change in unseal(packed, Journal).changes:
+                for change in unseal(_body_of(pieces), Journal).changes:
                     changes[change.key].append(change)
-            except (SnapshotError, cramjam.DecompressionError) as error:
+            except SnapshotError as error:
                 _give_up(f"cannot open a journal in {self._place}", error, discard_damaged)
         return changes
 
@@ -181,7 +181,7 @@ class Shard(Generic[E]):
                     self.entries[key] = open_entry(key, live.sealed_offsets(), live.body(), changes)
             elif pieces:
                 sealed_offsets = pieces[0].sealed_offsets
-                self.entries[key] = open_entry(key, sealed_offsets, b"".join(p.body for p in pieces), changes)
+                self.entries[key] = open_entry(key, sealed_offsets, _body_of(pieces), changes)
             if later := [change.work for change in changes if change.progress > _progress(pieces)]:
                 self._journaled[key] += sum(later)
         except (SnapshotError, ValueError) as error:
@@ -220,8 +220,7 @@ class Shard(Generic[E]):
     def journal(self, changes: list[Change]) -> list[Record]:
         if not changes:
             return []
-        packed = bytes(cramjam.zstd.compress(seal(Journal(changes=changes)), level=1))
-        records = self.pieces(_JOURNAL, 0, b"", packed)
+        records = self.pieces(_JOURNAL, 0, b"", seal(Journal(changes=changes)))
         self._stored[_JOURNAL].update(name for name, _ in records if name)
         return records
 
@@ -244,6 +243,7 @@ class Shard(Generic[E]):
         return records, [(name, None) for name in sorted(outdated)]
 
     def pieces(self, key: str, progress: int, sealed_offsets: bytes, body: bytes) -> list[Record]:
+        body = bytes(cramjam.zstd.compress(body, level=1))
         room = max(RECORD_BYTES - len(sealed_offsets), RECORD_BYTES // 2)
         starts = range(0, len(body), room)
         self._writes += 1
@@ -285,6 +285,15 @@ def _whole(write: dict[int, bytes]) -> list[Piece]:
     except DecodeError:
         raise SnapshotError("it is damaged: a record of it cannot be read") from None
     return pieces if len(pieces) == pieces[0].count else []
+
+
+def _body_of(pieces: list[Piece]) -> bytes:
+    """Formats 1 and 2 did not compress their snapshots."""
+    body = b"".join(piece.body for piece in pieces)
+    try:
+        return bytes(cramjam.zstd.decompress(body)) if body.startswith(_ZSTD) else body
+    except cramjam.DecompressionError as error:
+        raise SnapshotError(f"it is damaged: {error}") from None
 
 
 def _progress(pieces: list[Piece]) -> int:

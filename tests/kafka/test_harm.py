@@ -87,9 +87,9 @@ def test_forget_erases_the_readings_at_once_and_says_when_the_rest_goes(pipeline
             if b"secret_" in r.payload
         }
         for kind in ("models", "histories"):
-            for name, value in {record.key: record.payload for record in pipeline.records(kind)}.items():
+            for value in {record.key: record.payload for record in pipeline.records(kind)}.values():
                 body = msgpack.decode(value, type=Piece).body if value else b""
-                body = bytes(cramjam.zstd.decompress(body)) if value and name.startswith(b"|") else body
+                body = bytes(cramjam.zstd.decompress(body)) if value else body
                 found |= {kind} if b"secret_" in body else set()
         return found
 

@@ -3,6 +3,7 @@
 import gzip
 from pathlib import Path
 
+import cramjam
 import pytest
 from msgspec import msgpack
 
@@ -15,7 +16,7 @@ RELEASED_FORMATS = [1, 2, 3]
 def rewrite_snapshot(pipeline, key, change):
     record = [r for r in pipeline.records("models") if r.key.startswith(f"{key}|".encode())][-1]
     part = msgpack.decode(record.payload, type=Piece)
-    part.body = change(part.body)
+    part.body = change(bytes(cramjam.zstd.decompress(part.body)))
     pipeline.send([(record.key, msgpack.encode(part))], topic=record.topic, partition=record.partition)
 
 
