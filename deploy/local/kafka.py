@@ -93,6 +93,8 @@ class LocalKafka:
             "transaction.state.log.num.partitions": 1,
             "transaction.state.log.replication.factor": 1,
             "transaction.state.log.min.isr": 1,
+            # The cleaner wipes all of this buffer at every pass, and by default it is 128 MB.
+            "log.cleaner.dedupe.buffer.size": 8 << 20,
             "group.initial.rebalance.delay.ms": 0,
             **(properties or {}),
         }
