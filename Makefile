@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable
 JOBS ?= auto
-PARALLEL = --numprocesses $(JOBS) --dist loadgroup --durations 15
+PARALLEL = --numprocesses $(JOBS) --dist loadgroup --no-loadscope-reorder --durations 15
 
 .PHONY: demo test quick judge lint kafka stack generate bench
 
@@ -14,7 +14,7 @@ test: .venv/dev.installed
 	$(BIN)/python -m pytest $(PARALLEL) $(TESTS)
 
 quick: .venv/dev.installed
-	$(BIN)/python -m pytest $(PARALLEL) -m "not server" $(TESTS)
+	$(BIN)/python -m pytest $(PARALLEL) -m "not server and not slow" $(TESTS)
 
 # The acceptance suites, where they lie beside the checkout. CI leaves out the first three, which are slow.
 SUITES ?= scenarios fleet homes shifts density outliers harm payloads inputs exports

@@ -1,8 +1,9 @@
 """What a run shares: one broker, the compiled kernels, and the order in which the tests are handed out."""
 
-import compileall
+import gc
 import os
 import shutil
+import sys
 from contextlib import ExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -11,16 +12,20 @@ from types import SimpleNamespace
 import pytest
 
 from deploy.local.kafka import LocalKafka
+from pipeline.cli import prepare_process
 from tests.support import need
 
-# The tests already fill the cores.
-os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+# As in the command: one BLAS thread, and few searches for garbage.
+prepare_process()
+
+# Or every process of a run would parse the product and the tests anew.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+sys.dont_write_bytecode = False
 
 # A console or an archive that is given no folder would write to the user's own.
 _DATA = TemporaryDirectory()
 os.environ["XDG_DATA_HOME"] = _DATA.name
 
-ROOT = Path(__file__).parents[1]
 SHARED_BROKER = "TESTS_KAFKA_BROKER"
 # A test that uses one of these fixtures is marked `server`, and `make quick` leaves it out.
 SERVER_FIXTURES = {"java", "browser", "mosquitto", "stack"}
@@ -32,9 +37,9 @@ def start_broker(folder):
 
 
 def pytest_xdist_auto_num_workers(config):
-    """A test with servers waits for about half of its time, so a core has room for two."""
+    """A test with servers waits for about two thirds of its time, so a core has room for three."""
     cores = os.cpu_count() or 1
-    return min(cores if wants_no_server(config) else 2 * cores, 8)
+    return min(cores if wants_no_server(config) else 3 * cores, 8)
 
 
 def pytest_make_parametrize_id(val, argname):
@@ -50,9 +55,6 @@ def pytest_xdist_setupnodes(config):
     """Runs once, before the processes of a parallel run start, so that they do none of this each."""
     from pipeline.engine import compile_kernels
 
-    # Hundreds of child processes import these, and PYTHONDONTWRITEBYTECODE would have each parse them anew.
-    for package in ("pipeline", "deploy"):
-        compileall.compile_dir(ROOT / package, quiet=2)
     compile_kernels()
     if not wants_no_server(config) and shutil.which("java") and shutil.which("mvn"):
         stack = ExitStack()
@@ -66,12 +68,23 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if SERVER_FIXTURES.intersection(getattr(item, "fixturenames", ())):
             item.add_marker("server")
+        if getattr(getattr(item, "obj", None), "is_hypothesis_test", False):
+            item.add_marker("slow")
         fixtures = getattr(item, "_fixtureinfo", None)
         if fixtures and any(found[-1].scope == "module" for found in fixtures.name2fixturedefs.values()):
             # One process takes them all, and so builds the module's fixtures once.
             item.add_marker(pytest.mark.xdist_group(f"{item.path.parent.name}.{item.path.stem}"))
-    # With the long tests first, the processes finish together.
-    items.sort(key=lambda item: item.get_closest_marker("server") is None)
+    items.sort(key=turn)
+
+
+def turn(item):
+    """The tests that wait come first, so that others can fill the cores meanwhile, and short ones last."""
+    server, whole_module, slow = (bool(item.get_closest_marker(m)) for m in ("server", "xdist_group", "slow"))
+    return not server, not whole_module, not (whole_module or slow)
+
+
+def pytest_collection_finish():
+    gc.freeze()  # the modules and the tests stay to the end, and need not be searched again
 
 
 @pytest.fixture(scope="session")

@@ -18,6 +18,7 @@ from pipeline.engine.backup import BackupItem, write_backup
 from pipeline.settings import Settings
 from redwatch import AnomalyEvent, DensityEvent, Monitor, ShiftEvent
 from tests.engine.homes import PER_DAY, columns, readings, rows
+from tests.forked import REDWATCH, run
 
 FILES = {DensityEvent: "density", AnomalyEvent: "anomalies", ShiftEvent: "shifts"}
 SETTINGS = {"timezone": "America/Denver", "ignore": ["kettle_power"]}
@@ -49,10 +50,7 @@ def test_both_packages_give_the_same_names():
 def test_it_equals_a_replay_by_any_way_in_and_across_a_save(frame, tmp_path):
     frame.to_csv(tmp_path / "home.csv")
     flags = ["--timezone", SETTINGS["timezone"], "--ignore", "kettle_power", "--no-report"]
-    subprocess.run(
-        [sys.executable, "-m", "pipeline", "replay", tmp_path / "home.csv", "--out", tmp_path, *flags],
-        check=True,
-    )
+    run([*REDWATCH, "replay", tmp_path / "home.csv", "--out", tmp_path, *flags]).check_returncode()
     replayed = {
         name: list(map(json.loads, (tmp_path / f"{name}.jsonl").read_text().splitlines()))
         for name in FILES.values()

@@ -1,15 +1,14 @@
 """An archive that is filled from a real worker's topics equals a replay's."""
 
 import json
-import sys
 
 import pytest
 
-from deploy.local.process import Server
 from pipeline.archive import Archive
 from pipeline.kafka.archiver import Archiver, filled_archive
 from pipeline.settings.archive import ArchiveSettings
 from tests.archive.records import contents, tables_with_rows
+from tests.forked import REDWATCH, ForkedServer
 from tests.kafka.harness import Pipeline, environment, homes, redwatch
 
 MESSAGES = homes(1297, keys=2)
@@ -72,10 +71,10 @@ def test_a_process_that_runs_on_keeps_its_own_archive_filled(published, tmp_path
 def test_the_command_outlasts_junk_and_a_database_fault_and_then_forgets(published, database, tmp_path):
     pipeline, expected = published
     pipeline.send([("home-0", b"\xc1 junk")], f"{pipeline.name}.courses", 0)
-    command = [sys.executable, "-m", "pipeline", "archive", *flags(pipeline)]
+    command = [*REDWATCH, "archive", *flags(pipeline)]
     with (
         Archive(database) as archive,
-        Server(command, tmp_path / "log", environment({"archive_url": database})) as server,
+        ForkedServer(command, tmp_path / "log", environment({"archive_url": database})) as server,
     ):
         server.wait_until(
             lambda: contents(archive) == expected and "left out of the archive" in server.output()

@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import sys
 import uuid
 from datetime import UTC, datetime
 from types import SimpleNamespace
@@ -14,7 +13,6 @@ from click.testing import CliRunner
 from confluent_kafka import Producer
 
 from deploy.local.monitoring import fetch
-from deploy.local.process import Server
 from pipeline.cli import main
 from pipeline.fleet import GroupStatus, Outbreak, OutbreakEvent
 from pipeline.kafka.cluster import Cluster
@@ -23,6 +21,7 @@ from pipeline.kafka.topics import Topics
 from pipeline.settings import Settings
 from pipeline.status import LeftOut
 from tests.console.homes import FREEZER, NOW, SUMMARY, ask, home
+from tests.forked import REDWATCH, ForkedServer
 
 
 @pytest.fixture
@@ -90,8 +89,10 @@ def test_status_of_what_is_not_there_fails_in_one_line(fleet, arguments, words):
 
 
 def test_the_console_follows_the_topic_and_keeps_a_command_for_a_worker(fleet, tmp_path):
-    command = [sys.executable, "-m", "pipeline", "console", "--port", 0, *fleet.flags]
-    with Server(command, tmp_path / "console.log", os.environ | {"XDG_DATA_HOME": str(tmp_path)}) as console:
+    command = [*REDWATCH, "console", "--port", 0, *fleet.flags]
+    with ForkedServer(
+        command, tmp_path / "console.log", os.environ | {"XDG_DATA_HOME": str(tmp_path)}
+    ) as console:
         console.wait_until(lambda: "The console is at" in console.output())
         address = console.output().split()[-1].rstrip("/")
         assert re.findall(r"<h2><a href=../home\?key=(\w+)", fetch(address)) == ["cellar", "attic"]

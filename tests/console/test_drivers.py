@@ -11,13 +11,13 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect
 
-from deploy.local.process import Server
 from tests.browser import press, scrolls_sideways
 from tests.console.conftest import DESKTOP, PHONE
 from tests.console.homes import TOKEN, texts
 from tests.console.test_guard import sign_in
+from tests.forked import REDWATCH, ForkedServer
 from tests.home.running import Running
-from tests.kafka.harness import REDWATCH, Pipeline, environment
+from tests.kafka.harness import Pipeline, environment
 from tests.mqtt.parts import Device, Mosquitto
 from tests.support import need
 
@@ -50,7 +50,7 @@ def on_kafka(request, stack, folder):
     pipeline = stack.enter_context(Pipeline(request.getfixturevalue("kafka").address, folder, flags=()))
     command = [*REDWATCH, "console", "--port", 0, "--broker", pipeline.broker, "--name", pipeline.name]
     settings = environment({"console_token": TOKEN}) | {"XDG_DATA_HOME": str(folder)}
-    console = stack.enter_context(Server(command, folder / "console.log", settings))
+    console = stack.enter_context(ForkedServer(command, folder / "console.log", settings))
     console.wait_until(lambda: "Waiting for a first worker" in console.output())
     pipeline.start()
     console.wait_until(lambda: "The console is at" in console.output(), 400)

@@ -10,7 +10,7 @@ from contextlib import ExitStack
 import msgspec
 
 from deploy.local.monitoring import ALERTMANAGER, alertmanager, answers, prometheus
-from deploy.local.process import Server, free_port
+from deploy.local.process import free_port
 from pipeline.decode import Decoder
 from pipeline.engine import Engine
 from pipeline.events import AnomalyEvent, DensityEvent, moment
@@ -18,7 +18,8 @@ from pipeline.kafka.peek import peek
 from pipeline.records import DAY, HOUR, MINUTE
 from tests.browser import chromium, press
 from tests.deploy.phone import phone
-from tests.mqtt.parts import REDWATCH, Device, Mosquitto, Site
+from tests.forked import REDWATCH, ForkedServer
+from tests.mqtt.parts import Device, Mosquitto, Site
 from tests.support import need
 
 TOPIC = "zigbee2mqtt/freezer"
@@ -56,7 +57,7 @@ def test_a_warm_freezer_reaches_a_phone_and_that_was_fine_ends_it_for_good(kafka
         worker = site.start("worker", metrics_port=metrics_port, console_url=console)
         worker.wait_until(lambda: answers(f"http://127.0.0.1:{metrics_port}/readyz"), seconds=600)
         flags = ["--broker", kafka.address, "--name", site.name, "--port", console_port]
-        enter(Server([*REDWATCH, "console", *flags], tmp_path / "console.log"))
+        enter(ForkedServer([*REDWATCH, "console", *flags], tmp_path / "console.log"))
         ntfy = enter(phone(tmp_path))
         alerts = enter(alertmanager(tmp_path, ntfy=ntfy.url))
         enter(prometheus(tmp_path, f"127.0.0.1:{metrics_port}", alerts))

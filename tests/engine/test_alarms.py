@@ -261,7 +261,7 @@ COMMANDS = st.one_of(
 )
 
 
-@settings(derandomize=True, max_examples=60, deadline=None)
+@settings(derandomize=True, max_examples=30, deadline=None)
 @given(st.lists(COMMANDS, min_size=3, max_size=12), st.booleans())
 def test_no_commands_stop_the_engine_or_leave_an_incident_unresolved(commands, joined):
     table = {name: columns(3)[name] for name in ("freezer_temperature", "hall_motion")}

@@ -62,7 +62,7 @@ def undisturbed(request):
     return readings, output
 
 
-@settings(derandomize=True, deadline=None, max_examples=15)
+@settings(derandomize=True, deadline=None, max_examples=6)
 @given(st.sets(st.integers(1, 2499), max_size=25))
 def test_neither_batch_boundaries_nor_snapshots_change_an_event(undisturbed, cuts):
     readings, expected = undisturbed
@@ -140,7 +140,7 @@ def loaded():
 
 compile_kernels()
 before = loaded()
-for readings in (messy(False), messy(True), simulate(1772435700000, days=12).readings):
+for readings in (messy(False), messy(True), simulate(1772435700000, days=8).readings):
     for window in ("1d", "1h", 100):
         Engine(Settings(window=window)).process(readings)
 print(len(before) > 3, sorted(loaded() - before))

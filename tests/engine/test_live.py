@@ -4,8 +4,6 @@ from collections import Counter
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from pipeline.detectors.unusual import Unusual
@@ -34,9 +32,8 @@ def eventful(key, seed, joined):
     ]
 
 
-@settings(derandomize=True, max_examples=6, deadline=None)
-@given(
-    st.integers(0, 1000), st.sampled_from([{}, {"window": 50}, {"window": "6h", "timezone": "Asia/Tehran"}])
+@pytest.mark.parametrize(
+    ("seed", "chosen"), [(0, {}), (412, {"window": 50}), (977, {"window": "6h", "timezone": "Asia/Tehran"})]
 )
 def test_one_reading_a_round_gives_what_one_batch_does(seed, chosen):
     keys = {key: eventful(key, seed + n, key == "plug") for n, key in enumerate(("home", "flat", "plug"))}

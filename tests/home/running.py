@@ -2,12 +2,9 @@
 
 import json
 import os
-import subprocess
-import sys
 
-from deploy.local.process import Server, free_port
-
-REDWATCH = [sys.executable, "-m", "pipeline"]
+from deploy.local.process import free_port
+from tests.forked import REDWATCH, ForkedServer, run
 
 
 def environment(**settings):
@@ -16,11 +13,10 @@ def environment(**settings):
 
 
 def redwatch(*arguments, **settings):
-    command = [*REDWATCH, *map(str, arguments)]
-    return subprocess.run(command, capture_output=True, text=True, timeout=300, env=environment(**settings))
+    return run([*REDWATCH, *arguments], environment(**settings))
 
 
-class Running(Server):
+class Running(ForkedServer):
     def __init__(self, data, *arguments, **settings):
         self.data, self.port = data, free_port()
         command = [*REDWATCH, "home", "--data", data, "--port", self.port, *arguments]

@@ -7,3 +7,4 @@ from tests.kafka.harness import Pipeline
 def pipeline(kafka, tmp_path):
     with Pipeline(kafka.address, tmp_path) as made:
         yield made
+    made.delete_topics()

@@ -6,6 +6,8 @@ no-offset-check   apply repeated readings again
 no-fencing        write every snapshot under one record key
 slow-recovery     take five seconds to start each recovery
 small-records     split every snapshot over several records
+small-holds       hold, read ahead and fetch in a round a tenth as many readings
+small-slices      write a checkpoint's snapshots a tenth as many at a time
 never-fold        write journals, however long they get
 always-fold       write snapshots at every checkpoint
 no-topic-ids      see the broker as one that gives its topics no ids
@@ -18,8 +20,8 @@ import signal
 import sys
 
 from pipeline.cli import main
-from pipeline.engine import entry
-from pipeline.kafka import cluster, sender, shard
+from pipeline.engine import entry, intake
+from pipeline.kafka import checkpoint, cluster, pacing, sender, shard
 from pipeline.kafka.adapter import consumer
 
 # What each agent writes, what it saves, and what it commits.
@@ -140,6 +142,12 @@ def put_in(fault):
             slow_recovery()
         case ["small", "records"]:
             shard.RECORD_BYTES = 4000
+        case ["small", "holds"]:
+            intake.HELD_READINGS //= 10
+            pacing._LEAD_READINGS //= 10
+            consumer._ROUND_RECORDS //= 10
+        case ["small", "slices"]:
+            checkpoint._SLICE_BYTES //= 10
         case ["no", "topic", "ids"]:
             facts = cluster.TopicFacts
             cluster.TopicFacts = lambda _, partitions: facts("A" * 22, partitions)

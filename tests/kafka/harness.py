@@ -2,7 +2,6 @@
 
 import json
 import os
-import subprocess
 import sys
 import time
 import urllib.error
@@ -17,13 +16,12 @@ from confluent_kafka import Consumer, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient, NewTopic
 from prometheus_client.parser import text_string_to_metric_families
 
-from deploy.local.process import Server, free_port
+from deploy.local.process import free_port
 from pipeline.kafka.peek import lengths, peek
 from pipeline.kafka.topics import partition_of
 from pipeline.settings import Settings
-from tests.kafka.forked import Forked
+from tests.forked import REDWATCH, ForkedServer, run
 
-REDWATCH = [sys.executable, "-m", "pipeline"]
 FAULTY = [sys.executable, Path(__file__).with_name("faulty.py")]
 IDENTITY = {"density": ("key", "seq"), "anomalies": ("id", "state"), "shifts": ("key", "window")}
 START = datetime(2026, 1, 1, tzinfo=UTC)
@@ -73,10 +71,7 @@ def environment(settings):
 
 
 def redwatch(*arguments, **settings):
-    command = [*REDWATCH, *map(str, arguments)]
-    return subprocess.run(
-        command, capture_output=True, text=True, env=environment(settings), timeout=300, check=False
-    )
+    return run([*REDWATCH, *arguments], environment(settings))
 
 
 def replay_file(path, out, *flags):
@@ -91,10 +86,10 @@ def replayed_events(out):
     return {identity(kind, event := json.loads(line)): event for kind, line in lines}
 
 
-class Worker(Server):
+class Worker(ForkedServer):
     def __init__(self, command, log, env):
-        self.port, self.log = free_port(), log
-        self.process = Forked([*command, "--metrics-port", self.port], log, env)
+        self.port = free_port()
+        super().__init__([*command, "--metrics-port", self.port], log, env)
 
     def get(self, path):
         """The status and the body, or (None, "") while nothing listens."""
@@ -152,6 +147,12 @@ class Pipeline:
         self.admin.create_topics([NewTopic(topic, partitions, config=config)])[topic].result()
         self.wait(lambda: len(self.partitions(topic)) == partitions)
 
+    def delete_topics(self):
+        """Or the shared broker would end with thousands of partitions, and be slow to list them."""
+        own = [topic for topic in self.admin.list_topics(timeout=30).topics if topic.startswith(self.name)]
+        for deletion in self.admin.delete_topics(own).values():
+            deletion.result()
+
     def partitions(self, topic):
         found = self.admin.list_topics(timeout=30).topics.get(topic)
         return (
@@ -188,9 +189,13 @@ class Pipeline:
         assert worker.stop(60) == 0
         return worker
 
-    def send(self, messages, topic=None, partition=-1, codec="none"):
+    def producer(self, codec="none"):
         options = {"enable.idempotence": True, "partitioner": "murmur2_random", "compression.type": codec}
-        producer = Producer(self.client | options | {"queue.buffering.max.messages": 0})
+        return Producer(self.client | options | {"queue.buffering.max.messages": 0})
+
+    def send(self, messages, topic=None, partition=-1, codec="none", producer=None):
+        """A new producer knows the topics as they are now, but takes half a second to start."""
+        producer = self.producer(codec) if producer is None else producer
         for key, payload in messages:
             producer.produce(topic or self.source, payload, key, partition)
         assert producer.flush(120) == 0
@@ -213,10 +218,7 @@ class Pipeline:
             place | {"offset": n, "key": key, "payload": payload} for n, (key, payload) in enumerate(messages)
         )
         dump.write_text("".join(json.dumps(record) + "\n" for record in records))
-        out, log = self.folder / "replay", self.folder / "replay.log"
-        command = [*REDWATCH, "replay", dump, "--out", out, "--no-report", *self.flags, *flags]
-        assert Forked(command, log, dict(os.environ)).wait(300) == 0, log.read_text()
-        return replayed_events(out)
+        return replay_file(dump, self.folder / "replay", *self.flags, *flags)
 
     def wait(self, until, seconds=120, progress=lambda: None):
         """The time starts again whenever `progress` changes, since a busy machine is only slow."""

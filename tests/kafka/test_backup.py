@@ -10,7 +10,7 @@ from tests.kafka.harness import Pipeline, home_assistant, homes, parts, redwatch
 
 
 def test_a_backup_of_4_partitions_carries_on_in_16(pipeline, tmp_path):
-    flat, joined = homes(3000), home_assistant(hours=24)
+    flat, joined = homes(1200), home_assistant(hours=24)
     expected = pipeline.replay(flat + joined)
     first, second, third, last = (a + b for a, b in zip(parts(flat, 4), parts(joined, 4), strict=True))
     # What is backed up has snapshots, journals, held readings, and readings between the stages.

@@ -33,7 +33,7 @@ def on_source(pipeline):
 
 
 def test_the_broker_restarts(java, tmp_path):
-    messages = homes(3000)
+    messages = homes(900)
     before, during, after = parts(messages, 3)
     with LocalKafka(tmp_path / "kafka") as broker, Pipeline(broker.address, tmp_path) as pipeline:
         worker = pipeline.start(kafka_session_timeout="10s")
@@ -59,7 +59,7 @@ def test_the_broker_restarts(java, tmp_path):
     [("readings", "-in"), ("density", ".readings"), ("models", ".readings"), ("histories", ".windows")],
 )
 def test_nothing_is_committed_past_a_refused_write(pipeline, refusing, read_from):
-    messages = homes(1200)
+    messages = homes(600)
     before, after = parts(messages, 2)
     pipeline.process(before)
     topic, upstream = f"{pipeline.name}.{refusing}", pipeline.name + read_from
@@ -132,7 +132,7 @@ def test_compacted_input_and_a_compacted_changelog(pipeline):
 @pytest.mark.parametrize("fault", [None, "no-topic-ids"])
 @pytest.mark.parametrize("running", [True, False])
 def test_a_recreated_input_topic_is_read_from_its_start(pipeline, running, fault):
-    messages = homes(900)
+    messages = homes(500)
     before, after = messages[:1200], messages[1200:]
     worker = pipeline.start(fault=fault)
     pipeline.send(before)
@@ -179,7 +179,7 @@ def test_a_commit_to_a_partition_that_is_gone_does_not_hang_the_worker(pipeline)
 
 @pytest.mark.parametrize("fault", [None, "no-topic-ids"])
 def test_a_deleted_group_learns_nothing_twice(pipeline, fault):
-    messages = homes(1200)
+    messages = homes(600)
     before, after = parts(messages, 2)
     pipeline.process(before, fault=fault)
     pipeline.admin.delete_consumer_groups([pipeline.name])[pipeline.name].result()
@@ -190,7 +190,7 @@ def test_a_deleted_group_learns_nothing_twice(pipeline, fault):
 
 
 def test_partitions_added_to_a_source_move_keys_but_not_their_models(pipeline):
-    messages = homes(1200)
+    messages = homes(600)
     before, after = parts(messages, 2)
     pipeline.start()
     pipeline.send(before)

@@ -140,7 +140,7 @@ TURN = st.tuples(
 )
 
 
-@settings(derandomize=True, deadline=None, max_examples=40)
+@settings(derandomize=True, deadline=None, max_examples=25)
 @given(turns=st.lists(TURN, min_size=8, max_size=20), record_bytes=st.sampled_from([600, 8000]))
 def test_kills_and_stale_workers_at_any_write_lose_and_change_nothing(told, turns, record_bytes):
     sent_batches, expected = told

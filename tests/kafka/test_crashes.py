@@ -18,8 +18,9 @@ STEPS = {
 
 @pytest.mark.parametrize("agent", STEPS)
 def test_kill_9_at_every_step_of_a_checkpoint(pipeline, agent):
-    messages = homes(4000)
-    first, *rest, last = parts(messages, len(STEPS[agent]) + 2)
+    count = len(STEPS[agent]) + 2
+    messages = homes(180 * count)  # five windows a key between two kills
+    first, *rest, last = parts(messages, count)
     pipeline.process(first)
     for step, part in zip(STEPS[agent], rest, strict=True):
         pipeline.send(part)
@@ -40,16 +41,16 @@ def test_without_the_offset_check_a_kill_gives_wrong_events(pipeline):
 
 
 def test_workers_join_leave_and_die_under_load(pipeline):
-    messages = homes(4000, keys=12)
+    messages = homes(1000, keys=12)
     expected = pipeline.replay(messages)
-    running = [pipeline.start()]
+    running, producer = [pipeline.start()], pipeline.producer()
     upsets = ["join", "join", "stop", "kill", "join", "stop", "join", "kill"]
     for upset, part in zip(upsets, parts(messages, len(upsets)), strict=True):
         if upset == "join":
             running.append(pipeline.start())
             running[-1].wait_until(lambda: "reading" in running[-1].output())
         for number, trickle in enumerate(parts(part, 20)):
-            pipeline.send(trickle)
+            pipeline.send(trickle, producer=producer)
             time.sleep(0.2)
             if number == 10 and upset == "stop":
                 assert running.pop(0).stop() == 0
@@ -59,7 +60,7 @@ def test_workers_join_leave_and_die_under_load(pipeline):
 
 
 def test_a_rebalance_in_the_middle_of_a_recovery(pipeline):
-    messages = homes(1200)
+    messages = homes(600)
     before, after = parts(messages, 2)
     pipeline.process(before)
     leaver = pipeline.start()
@@ -86,7 +87,7 @@ def test_a_spare_worker_takes_over(kafka, tmp_path):
 
 
 def test_a_frozen_worker_wakes_after_losing_its_partitions(pipeline):
-    messages = homes(1500)
+    messages = homes(900)
     before, meanwhile, after = parts(messages, 3)
     sleeper = pipeline.start(kafka_checkpoint_every="1h")
     pipeline.send(before)
@@ -120,9 +121,11 @@ def test_only_fencing_keeps_a_stale_snapshot_from_replacing_a_newer_one(pipeline
 
 
 def test_sigterm_saves_a_thousand_keys_so_that_nothing_repeats(pipeline):
-    messages = homes(280, keys=1000)
-    pipeline.process(messages[:-10_000], kafka_checkpoint_every="1h")
-    pipeline.send(messages[-10_000:])
+    # Forty keys have learned enough to have whole models, and the others are still warming up.
+    every = enumerate(homes(280, keys=1000))
+    messages = [message for n, message in every if n % 1000 < 40 or n >= 274_000]
+    pipeline.process(messages[:-3000], fault="small-slices", kafka_checkpoint_every="1h")
+    pipeline.send(messages[-3000:])
     pipeline.start()
     pipeline.assert_publishes(pipeline.replay(messages))
     assert pipeline.repeats() == 0

@@ -1,11 +1,10 @@
 import re
-import sys
 
 import pytest
 
 from deploy.local.monitoring import fetch
-from deploy.local.process import Server
 from tests.console.homes import ask
+from tests.forked import REDWATCH, ForkedServer
 from tests.kafka.harness import redwatch
 
 
@@ -22,8 +21,8 @@ def test_the_demo_finds_what_it_planted_and_ends(kafka, tmp_path):
 
 @pytest.mark.server
 def test_with_no_broker_the_demo_stays_up_and_its_console_reaches_the_worker(tmp_path):
-    command = [sys.executable, "-m", "pipeline", "demo", "--stay", "--out", tmp_path]
-    with Server(command, tmp_path / "demo.log") as demo:
+    command = [*REDWATCH, "demo", "--stay", "--out", tmp_path]
+    with ForkedServer(command, tmp_path / "demo.log") as demo:
         demo.wait_until(lambda: "The console is at" in demo.output(), seconds=600)
         assert "MISSED" not in demo.output()
         address = demo.output().split()[-1].rstrip("/")

@@ -18,16 +18,19 @@ def test_home_assistant_from_a_backlog_equals_its_replay(pipeline):
 
 
 def test_a_backlog_of_more_readings_than_a_worker_may_hold_is_not_lateness(kafka, tmp_path):
-    """Forty entities on twelve partitions, in gzip batches of which one fetch holds a whole partition."""
-    count, messages = 640_000, []
+    """Forty entities on twelve partitions, in gzip batches of which one fetch holds a whole partition.
+
+    The worker's limits are a tenth of the real ones, so it may hold 50,000 readings.
+    """
+    count, messages = 64_000, []
     for number in range(count):
         entity, when = f"sensor.room_{number % 40}", (START + timedelta(seconds=number / 4)).isoformat()
         state = f'"state":"{number * 7919 % 997 / 10}","attributes":{{}},"last_changed":"{when}"'
         messages.append((entity, f'{{"entity_id":"{entity}",{state},"last_updated":"{when}"}}'))
     with Pipeline(kafka.address, tmp_path, partitions=12) as pipeline:
         pipeline.send(messages, codec="gzip")
-        worker, held = pipeline.start(kafka_checkpoint_every="60s", kafka_idle_timeout="1s"), [0]
-        taken = [0]
+        worker = pipeline.start(fault="small-holds", kafka_checkpoint_every="60s", kafka_idle_timeout="1s")
+        held, taken = [0], [0]
 
         def is_through():
             assert worker.process.poll() is None, worker.output()
@@ -36,7 +39,7 @@ def test_a_backlog_of_more_readings_than_a_worker_may_hold_is_not_lateness(kafka
             return taken[-1] == count and max(held) > held[-1] == 0
 
         pipeline.wait(is_through, 300, lambda: taken[-1])
-        assert max(held) < 300_000
+        assert max(held) < 30_000
         assert "released_early" not in worker.get("/metrics")[1]
         assert worker.metric("redwatch_irregular_readings_total", reason="late") is None
         pipeline.collect(lambda: pipeline.densities >= count // 4 // 60 - 2)

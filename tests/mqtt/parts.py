@@ -2,7 +2,6 @@
 
 import getpass
 import os
-import sys
 import uuid
 
 from paho.mqtt.client import Client
@@ -11,8 +10,8 @@ from paho.mqtt.enums import CallbackAPIVersion
 from deploy.local.process import Server, free_port, listening
 from pipeline.kafka.peek import peek
 from pipeline.settings import Settings
+from tests.forked import REDWATCH, ForkedServer
 
-REDWATCH = [sys.executable, "-m", "pipeline"]
 # Debian installs the broker where only root looks.
 os.environ["PATH"] += f"{os.pathsep}/usr/sbin"
 
@@ -100,7 +99,7 @@ class Site:
         settings = {"kafka_partitions": 2, **settings}
         env = os.environ | {f"REDWATCH_{name.upper()}": str(value) for name, value in settings.items()}
         log = self.folder / f"{command}-{len(self.started)}.log"
-        self.started.append(Server([*REDWATCH, command, *self.flags, *flags], log, env))
+        self.started.append(ForkedServer([*REDWATCH, command, *self.flags, *flags], log, env))
         return self.started[-1]
 
     def bridge(self, *flags, **settings):

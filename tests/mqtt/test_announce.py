@@ -5,7 +5,6 @@ from datetime import UTC, datetime
 
 import msgspec
 
-from deploy.local.process import Server
 from pipeline.decode import Decoder
 from pipeline.events import AnomalyEvent, ShiftCause, ShiftEvent
 from pipeline.kafka.forwarder import Forwarder
@@ -13,7 +12,8 @@ from pipeline.kafka.peek import peek
 from pipeline.mqtt.discovery import Discovery, problems
 from pipeline.settings import Settings
 from pipeline.status import KeyStatus
-from tests.mqtt.parts import REDWATCH, Device
+from tests.forked import REDWATCH, ForkedServer
+from tests.mqtt.parts import Device
 
 KEY = "flat #1/{{ küche }}"
 
@@ -93,7 +93,8 @@ def test_it_waits_for_a_first_worker_tells_each_alarm_and_is_unavailable_without
 
         bridge.wait_until(lambda: "waiting for a first worker" in bridge.output())
         flags = ["--broker", site.settings.broker, "--name", site.name, "--port", 0]
-        site.started.append(console := Server([*REDWATCH, "console", *flags], site.folder / "console.log"))
+        console = ForkedServer([*REDWATCH, "console", *flags], site.folder / "console.log")
+        site.started.append(console)
         console.wait_until(lambda: "Waiting for a first worker" in console.output())
         worker = site.start("worker", kafka_session_timeout="3s")
         bridge.wait_until(lambda: b"online" in said("/bridge"), 600)

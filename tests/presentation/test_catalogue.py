@@ -1,6 +1,7 @@
 """Every message in the source has its translation, and no translation is left over."""
 
 import re
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -12,6 +13,7 @@ from pipeline.presentation.catalogue import LANGUAGES, messages
 OTHERS = [language for language in LANGUAGES if language != "en"]
 
 
+@cache
 def in_source():
     methods = [("**.py", "python"), ("**.html", "jinja2.ext:babel_extract")]
     keywords = {"_": None, "N_": None, "gettext": None, "ngettext": (1, 2)}

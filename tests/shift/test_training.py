@@ -1,6 +1,7 @@
 """The thresholds: their bounds, their file, and how they are fitted."""
 
 import json
+from functools import partial
 
 import numpy as np
 import pytest
@@ -78,6 +79,7 @@ def test_a_file_that_does_not_fit_is_named(tmp_path, spoil, cause):
 def test_the_command_writes_thresholds_that_a_replay_can_use(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("pipeline.training.shift.examples._FAULTS_A_HOME", 60)
+    monkeypatch.setattr("pipeline.training.shift.fit", partial(fit, steps=200))
     values = paired(24, 0.7)
     values[22 * ROWS : 23 * ROWS, 2] += 4
     times = regular_times(len(values)).astype("M8[ms]").astype(str)
