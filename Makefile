@@ -5,7 +5,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --co
 JOBS ?= auto
 PARALLEL = --numprocesses $(JOBS) --dist loadgroup --no-loadscope-reorder --durations 15
 
-.PHONY: demo test quick judge lint kafka stack generate bench
+.PHONY: demo test quick test-without-jit judge lint kafka stack generate bench
 
 demo: .venv/product.installed
 	$(BIN)/redwatch demo $(if $(STAY),--stay)
@@ -15,6 +15,10 @@ test: .venv/dev.installed
 
 quick: .venv/dev.installed
 	$(BIN)/python -m pytest $(PARALLEL) -m "not server and not slow" $(TESTS)
+
+# The kernels run as plain Python, which is too slow for all but the shortest streams.
+test-without-jit: .venv/dev.installed
+	NUMBA_DISABLE_JIT=1 $(BIN)/python -m pytest -m "without_jit and not slow" $(TESTS)
 
 # The acceptance suites, where they lie beside the checkout. CI leaves out the first three, which are slow.
 SUITES ?= scenarios fleet homes shifts density outliers harm payloads inputs exports

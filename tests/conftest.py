@@ -12,11 +12,10 @@ from types import SimpleNamespace
 import pytest
 
 from deploy.local.kafka import LocalKafka
-from pipeline.cli import prepare_process
 from tests.support import need
 
-# As in the command: one BLAS thread, and few searches for garbage.
-prepare_process()
+# The tests already fill the cores.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 # Or every process of a run would parse the product and the tests anew.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
@@ -85,6 +84,11 @@ def turn(item):
 
 def pytest_collection_finish():
     gc.freeze()  # the modules and the tests stay to the end, and need not be searched again
+
+
+def pytest_runtest_setup(item):
+    """Garbage is seldom looked for, as in the command, unless it may hold a client's sockets."""
+    gc.set_threshold(700 if item.get_closest_marker("server") else 100_000)
 
 
 @pytest.fixture(scope="session")

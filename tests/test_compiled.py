@@ -28,16 +28,19 @@ def run_twice(folder, home):
     return [subprocess.check_output(command, env=env | {"HOME": str(home)}, text=True) for _ in range(2)]
 
 
+@pytest.mark.slow
 def test_a_kernel_is_compiled_once(tmp_path):
     assert run_twice(tmp_path, tmp_path) == ["42 0\n", "42 1\n"]
 
 
+@pytest.mark.slow
 def test_with_nowhere_to_write_it_is_compiled_at_every_start(tmp_path):
     # A file in a folder's place stops root too, which permissions would not.
     (blocked := tmp_path / "__pycache__").touch()
     assert run_twice(tmp_path, blocked) == ["42 0\n", "42 0\n"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("line", "name"),
     [("from .settings import FACTOR", "FACTOR"), ("from . import settings", "settings.FACTOR")],
@@ -75,6 +78,7 @@ print(json.dumps([
 """
 
 
+@pytest.mark.slow
 def test_the_engine_gives_the_same_as_plain_python():
     def results(disabled):
         env = os.environ | {"NUMBA_DISABLE_JIT": disabled}

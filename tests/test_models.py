@@ -110,6 +110,7 @@ def test_scoring_alone_teaches_nothing(model):
     assert pack(one.learned()) == before
 
 
+@pytest.mark.slow
 @every_model
 def test_memory_is_bounded(model):
     days = 40 if model is PapersDensity else 240

@@ -47,6 +47,7 @@ def test_both_packages_give_the_same_names():
     }
 
 
+@pytest.mark.slow
 def test_it_equals_a_replay_by_any_way_in_and_across_a_save(frame, tmp_path):
     frame.to_csv(tmp_path / "home.csv")
     flags = ["--timezone", SETTINGS["timezone"], "--ignore", "kettle_power", "--no-report"]
@@ -104,6 +105,7 @@ def test_wrong_use_is_named(call, words):
         call(monitor)
 
 
+@pytest.mark.slow
 def test_the_example_tells_of_the_freezer(frame, tmp_path):
     frame.to_csv(tmp_path / "home.csv")
     example = Path(__file__).parents[1] / "examples" / "home_history.py"

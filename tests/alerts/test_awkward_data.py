@@ -21,6 +21,7 @@ def assert_only_the_fault_is_told(events, fault):
     assert {name for _, name in story(events)} <= {"hall", "living"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("wild", [1e300, -1e300, 1e20, -127])
 @pytest.mark.parametrize("row", [0, 1, 2, 3, 10, 100, 1000, FAULT - 30])
 def test_one_wild_value_opens_nothing_and_blinds_nothing(wild, row):
@@ -44,6 +45,7 @@ def test_a_probe_that_was_unplugged_while_being_learned_is_watched_again_in_the_
     assert story(incidents(block(columns))) == episode("hall")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("level", [0.0, 21.5])
 @pytest.mark.parametrize("duty", [1.0, 0.1])
 def test_a_constant_that_starts_to_move_is_told_and_then_learned(level, duty):
@@ -109,6 +111,7 @@ def test_a_fan_that_runs_too_fast_for_any_mode_is_named():
     assert opened.variables[0].name == "fan"
 
 
+@pytest.mark.slow
 def test_the_most_variables_fit_a_bounded_state_and_a_fault_among_them_is_named():
     rows, rng = 8 * PER_DAY, np.random.default_rng(0)
     columns = {f"v{i}": rng.normal(size=rows) for i in range(VARIABLES_PER_KEY)}

@@ -31,6 +31,7 @@ def caught():
     return [each for each in events if each.seq >= last_hours and story([each]) == [("open", "climate_unit")]]
 
 
+@pytest.mark.slow
 def test_a_machine_that_runs_without_cause_can_be_caught_by_the_density_alone(caught):
     assert len(caught) >= 4
 
@@ -42,6 +43,7 @@ def test_its_incident_expects_what_the_machine_should_do_and_tells_when_it_began
     assert all(event.time - event.started >= timedelta(hours=2) for event in caught)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(5))
 @pytest.mark.parametrize("case", ["plain", "glimpsed before", "after another fault", "every two minutes"])
 def test_a_new_state_is_caught_among_states_that_last_for_days(seed, case):
@@ -68,6 +70,7 @@ def test_a_wild_value_of_a_new_sensor_gets_no_other_blamed(wild):
     assert {cause.name for event in events for cause in event.variables} <= {"freezer"}
 
 
+@pytest.mark.slow
 def test_plugs_that_are_now_and_then_used_twice_running_spend_under_half_the_budget():
     days, homes, count = 28, 6, 0
     for seed in range(homes):

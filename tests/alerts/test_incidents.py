@@ -25,6 +25,7 @@ from tests.alerts.streams import (
 FAULT = 20 * PER_DAY
 
 
+@pytest.mark.slow
 def test_untouched_homes_spend_under_a_tenth_of_their_budget():
     homes, weeks = 20, 9
     events = [event for seed in range(homes) for event in incidents(block(home(7 * weeks, seed)))]
@@ -134,6 +135,7 @@ def test_nothing_opens_while_a_variable_is_being_learned():
     assert incidents(block(columns), learn_for="10d") == []
 
 
+@pytest.mark.slow
 def test_sensitivity_sets_how_often_an_erratic_home_opens_incidents():
     rng, weeks = np.random.default_rng(2), 16
     walks = smoothed(rng.standard_t(4, (weeks * 7 * PER_DAY, 8)), 12)
@@ -173,6 +175,7 @@ def test_what_keeps_happening_stops_being_reported():
     assert told in (episode("washer"), 2 * episode("washer"), 3 * episode("washer"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(2))
 def test_the_simulated_faults_are_found_and_named(seed):
     simulation = simulate(START, seed=seed)

@@ -19,6 +19,7 @@ def with_holes(values, rng):
     return np.where(rng.random(values.shape) < 0.1, np.nan, values * [1e-3, 1, 1, 1e4])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "stream",
     [
@@ -52,6 +53,7 @@ def test_the_score_keeps_rising_beyond_anything_seen_and_then_recovers():
         peaks.append(found[3000])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("width", [32, 256])
 def test_a_wide_key_scores_no_higher(width):
     columns, rng = home(14), np.random.default_rng(0)

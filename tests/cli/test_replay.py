@@ -115,6 +115,7 @@ def test_a_folder_that_cannot_be_made_is_a_failure(table):
     assert "cannot write to" in result.stderr
 
 
+@pytest.mark.slow
 def test_a_terminal_gets_a_progress_bar_on_standard_error(table, tmp_path):
     screen, terminal = pty.openpty()
     command = [Path(sys.executable).with_name("redwatch"), "replay", table, "--out", tmp_path, "--no-report"]

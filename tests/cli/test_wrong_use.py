@@ -5,6 +5,7 @@ from tests.kafka.harness import redwatch
 NOWHERE = ("--broker", "127.0.0.1:1")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [

@@ -81,6 +81,7 @@ def test_bad_input_does_not_harm_the_next_message():
 
 
 # Work that grew as the square of these sizes would take hours.
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("key", "payload"),
     [

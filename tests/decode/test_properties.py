@@ -57,6 +57,7 @@ def slots(node):
             yield from slots(node[name])
 
 
+@pytest.mark.slow
 def test_real_messages_with_each_field_of_each_wrong_type():
     for sample in SAMPLES:
         if isinstance(sample.payload, dict | list):

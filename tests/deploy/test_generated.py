@@ -40,6 +40,7 @@ def test_alertmanager_accepts_its_configuration(name):
     assert "4 inhibit rules" in passes(amtool, "check-config", ROOT / f"deploy/alertmanager/{name}.yml")
 
 
+@pytest.mark.slow
 def test_each_alert_fires_and_resolves():
     checks = [check for case in load(CASES)["tests"] for check in case["alert_rule_test"]]
     for alert in ALERTS:

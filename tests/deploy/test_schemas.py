@@ -36,6 +36,7 @@ def out(request, tmp_path_factory):
     return folder
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("topic", TOPICS)
 def test_real_events_fit_and_a_missing_field_does_not(out, topic):
     Draft202012Validator.check_schema(schema(topic))

@@ -41,11 +41,13 @@ def test_a_trip_with_a_wild_time_does_not_lock_the_alarm():
     assert [kind for kind, _ in story(run(stream)[1])] == ["unusual", "recovered", "unusual"]
 
 
+@pytest.mark.without_jit
 def test_a_trace_of_carbon_monoxide_is_no_trip_but_a_dose_is():
     stream = [says(hour, ppm, "carbon_monoxide") for hour, ppm in enumerate((0.0, 2.0, 1.0, 0.0, 80.0))]
     assert [event.variables[0].value for event in run(stream)[1].anomalies] == [80]
 
 
+@pytest.mark.without_jit
 @pytest.mark.parametrize(
     ("name", "about", "trips"),
     [
@@ -101,6 +103,7 @@ def test_an_alarm_is_heard_from_a_clock_two_days_behind():
     assert story(engine.process([says(48.1, "off", received=now + 6 * MINUTE)])) == [("recovered", LEAK)]
 
 
+@pytest.mark.without_jit
 def test_fine_for_an_old_incident_leaves_a_newer_leak_open():
     engine, output = run([says(0, "on"), says(1, "off"), says(5, "on")])
     told = engine.tell(command("fine", id=output.anomalies[0].id))
@@ -214,6 +217,7 @@ def test_recovery_redoes_a_live_silence():
     assert again.incidents == output.anomalies != []
 
 
+@pytest.mark.without_jit
 def test_a_reading_on_which_the_engine_fails_is_rejected_and_the_rest_go_on(monkeypatch):
     def failing(self, block, events, process=Scoring.process):
         return 1 / 0 if (block.values == 666).any() else process(self, block, events)

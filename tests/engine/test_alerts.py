@@ -138,6 +138,7 @@ def test_the_weather_alerts_only_if_it_is_named(settings, alerts):
     assert bool(run(readings(table, about=about), **settings)[1].anomalies) == alerts
 
 
+@pytest.mark.without_jit
 @pytest.mark.parametrize("joined", [False, True])
 @pytest.mark.parametrize("first", [["off"] * 3, []], ids=["later", "at once"])
 def test_a_leak_alerts_on_the_reading_itself_from_the_first_day(first, joined):
@@ -158,6 +159,7 @@ def test_a_leak_alerts_on_the_reading_itself_from_the_first_day(first, joined):
     assert story(dry) == [("recovered", "water_leak")]
 
 
+@pytest.mark.without_jit
 def test_a_leak_that_was_fine_alerts_again_the_next_time():
     states = ["off", "on", "on", "off", "on"]
     stream = [Reading("home", START + i * DAY, {"smoke": state}) for i, state in enumerate(states)]
@@ -196,6 +198,7 @@ def failed_freezer():
     return [reading for reading in street.readings if reading.key == "home-2"], street.planted[1]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("batch", [7, 10_000])
 def test_a_variable_that_joins_an_incident_late_does_not_page_again_as_a_shift(failed_freezer, batch):
     history, _ = failed_freezer

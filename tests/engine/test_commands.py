@@ -16,6 +16,7 @@ def test_without_commands_a_holiday_is_news():
     assert shifted(output)
 
 
+@pytest.mark.slow
 @every_form
 @pytest.mark.parametrize("seed", range(2))
 def test_two_weeks_away_are_no_news_and_nor_is_the_return(seed, form):
@@ -27,6 +28,7 @@ def test_two_weeks_away_are_no_news_and_nor_is_the_return(seed, form):
     assert not engine.status("home").away
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "value"), [(FREEZER, -6.0), (FRIDGE, 1.0), (LOUNGE, 3.0)])
 def test_a_freezer_a_fridge_or_a_frost_still_alerts_while_away(name, value):
     table = columns(40, away=range(28, 42))
@@ -56,6 +58,7 @@ def test_what_was_fine_does_not_alert_again_but_worse_does(when):
     assert after.anomalies[0].time > day(42)
 
 
+@pytest.mark.slow
 @every_form
 def test_a_replaced_sensor_is_learned_afresh_quietly(form):
     table = columns(44)

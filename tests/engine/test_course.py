@@ -83,6 +83,7 @@ def test_the_course_is_the_same_however_it_is_batched_and_restarted(table, most,
     assert engine.open_courses() == whole.open_courses() != []
 
 
+@pytest.mark.without_jit
 def test_readings_without_times_have_no_course():
     engine, output = run([Reading("home", None, {"a": float(number % 7)}) for number in range(100)])
     assert output.courses == engine.open_courses() == []

@@ -147,6 +147,7 @@ print(len(before) > 3, sorted(loaded() - before))
 """
 
 
+@pytest.mark.slow
 def test_no_stream_meets_a_kernel_that_was_not_loaded_beforehand():
     output = subprocess.check_output(
         [sys.executable, "-c", COUNT_LATE_KERNELS], text=True, cwd=Path(__file__).parents[2]

@@ -40,6 +40,7 @@ def test_a_key_that_keeps_only_its_first_readings_gives_the_events_of_a_plain_st
     assert [event for reading in own for event in engine.process([reading]).density] == expected.density
 
 
+@pytest.mark.slow
 def test_one_off_keys_are_cheap_and_lock_no_home_out():
     engine, notes, seqs = limited(200), [], []
     engine.process(readings("warm", 300) + readings("young", 50))
@@ -110,6 +111,7 @@ def test_commands_wait_for_a_key_that_is_yet_to_come_and_a_mistyped_one_is_refus
         assert "did you mean 'home-1'?" in refused.reason
 
 
+@pytest.mark.without_jit
 def test_a_reset_that_awaits_history_keeps_live_readings_out_of_an_unknown_key_too():
     engine = Engine(Settings())
     engine.process(readings("other", 1))

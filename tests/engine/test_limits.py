@@ -27,6 +27,7 @@ def dead_freezer(days, dies=14, repaired=None):
     return table
 
 
+@pytest.mark.slow
 @every_form
 def test_a_dead_freezer_is_one_incident_that_escalates_and_stays_open(form):
     engine, output = run(readings(dead_freezer(26)), **form)
@@ -41,6 +42,7 @@ def test_a_dead_freezer_is_one_incident_that_escalates_and_stays_open(form):
     assert (now.id, now.variables[0].value > 17) == (second.id, True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("batch", [97, 100_000])
 def test_its_shift_lasts_as_long_and_its_repair_is_no_new_shift(batch):
     engine, all_readings = Engine(Settings()), readings(dead_freezer(32, repaired=25))
@@ -128,6 +130,7 @@ def test_a_low_battery_alerts_though_it_is_not_modelled(low, full):
     assert [each.sensor_class for each in engine.status("home").variables] == ["opening", "battery"]
 
 
+@pytest.mark.without_jit
 def test_a_rule_sets_and_lifts_limits():
     table = {"wine": np.full(PER_DAY, 18.0), LOUNGE: np.full(PER_DAY, 3.0)}
     about = {"wine": About(limits=Limits(16.0, 8.0, "2h")), LOUNGE: About(limits=Limits())}
@@ -135,6 +138,7 @@ def test_a_rule_sets_and_lifts_limits():
     assert (event.summary, hours_to(event, 0)) == ("wine is 18, and has been above 16 for 2 h", 2)
 
 
+@pytest.mark.without_jit
 def test_a_limit_on_a_meter_is_on_its_rate():
     used = np.where(np.arange(PER_DAY) < 72, 1.0, 50.0).cumsum()
     stream = readings({"water": used}, kinds={"water": Kind.COUNTER})
@@ -142,6 +146,7 @@ def test_a_limit_on_a_meter_is_on_its_rate():
     assert (event.variables[0].value, hours_to(event, 0.5) < 0.5) == (300, True)
 
 
+@pytest.mark.without_jit
 def test_a_command_sets_a_limit_at_once_and_fine_does_not_move_it():
     stream = readings({"tank": np.where(np.arange(PER_DAY) // 24 % 2, 50.0, 70.0)})
     engine, _ = run(stream[:10])
@@ -207,6 +212,7 @@ def test_a_freezer_in_celsius_beside_a_sensor_in_fahrenheit_keeps_its_limit():
     assert ("limit", FREEZER) in story(run(readings(table))[1])
 
 
+@pytest.mark.without_jit
 def test_a_probe_that_is_not_connected_is_no_frost():
     assert run(readings({LOUNGE: np.zeros(PER_DAY)}))[1].anomalies == []
 

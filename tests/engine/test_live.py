@@ -32,6 +32,7 @@ def eventful(key, seed, joined):
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("seed", "chosen"), [(0, {}), (412, {"window": 50}), (977, {"window": "6h", "timezone": "Asia/Tehran"})]
 )

@@ -189,6 +189,7 @@ def test_a_running_total_gets_a_hint_until_it_is_a_counter():
     assert read(text, rule=(Rule(kinds={"Total (kWh)": "counter"}),)).warnings == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(5))
 def test_blocks_out_of_order_are_sorted_wherever_they_start_and_across_files(seed):
     rng, rows = random.Random(seed), [f"{START + 60_000 * n},{n % 7}\n" for n in range(9000)]

@@ -78,6 +78,7 @@ def test_a_late_row_stays_where_it_arrived():
     assert read(table, variable=("name",)).times == [(START + second) * 1000 for second in seconds]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("header", ["entity_id,state,last_changed", "name,x,time"])
 def test_memory_does_not_grow_with_the_file(tmp_path, monkeypatch, header):
     monkeypatch.setattr(sorter, "BATCH_ITEMS", 100)

@@ -61,6 +61,7 @@ def test_a_device_with_several_columns_is_a_stream_and_so_is_each_meter_of_a_fle
     assert ("M7", "kWh") in variables(table("LCLid,kWh", *(f"M{n},{{}}" for n in range(300))))
 
 
+@pytest.mark.slow
 def test_a_slow_series_after_many_rows_of_a_quick_one():
     rows = [f"{START + n * HOUR // 4},power,{n % 9}.5\n" for n in range(50_000)]
     rows += [f"{START + n * DAY},gas,{n % 5}.5\n" for n in range(500)]

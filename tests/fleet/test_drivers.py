@@ -36,6 +36,7 @@ def run(*arguments):
     return CliRunner().invoke(main, list(map(str, arguments)))
 
 
+@pytest.mark.slow
 def test_a_replay_finds_each_groups_outbreaks_whatever_the_order_of_its_keys(tmp_path):
     end = 20_454 * DAY
     lost = moment(end - DAY).isoformat(), moment(end - 12 * HOUR).isoformat()

@@ -53,6 +53,7 @@ def test_a_leak_is_announced_and_a_kill_loses_no_message(tmp_path):
         assert device.heard["redwatch/redwatch/bridge"] == b"offline"
 
 
+@pytest.mark.slow
 def test_one_home_imports_no_kafka_client():
     modules = "pipeline.cli.addon, pipeline.home.service, pipeline.home.broker, pipeline.home.folder"
     code = f"import sys, {modules}; print(*sys.modules)"

@@ -94,6 +94,7 @@ def test_live_readings_follow_on_from_history(form):
     assert result.counts == {}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("skew", [10 * MINUTE, HOUR, 9 * HOUR, -10 * MINUTE, -9 * HOUR])
 @pytest.mark.parametrize("pause", [1, 5])
 def test_a_device_whose_clock_stays_wrong_silences_no_other(skew, pause):

@@ -81,6 +81,7 @@ def test_a_frozen_sensor_is_named_and_recovers(form):
     assert 0 < hours_after(result.events[0], FAULT.start) < 24
 
 
+@pytest.mark.slow
 @every_form
 @pytest.mark.parametrize("value", [None, 20.3])
 def test_a_fault_that_never_ends_is_reported_once_and_stays_open(form, value):
@@ -96,6 +97,7 @@ def test_an_open_incident_is_listed(form):
     assert result.still_open == result.events
 
 
+@pytest.mark.slow
 @every_form
 @pytest.mark.parametrize("hours", [14, 24 * 4])
 def test_an_outage_is_one_incident_when_it_ends(form, hours):

@@ -4,6 +4,8 @@ from pipeline.records import DAY, HOUR, MINUTE, SECOND, Kind
 from pipeline.settings.join import JoinSettings
 from tests.join.streams import part, run, whole
 
+pytestmark = pytest.mark.without_jit
+
 COUNTER = {"kwh": Kind.COUNTER}
 
 
@@ -160,6 +162,7 @@ def test_the_buffer_is_bounded_when_time_stands_still():
     assert len(result.state) < 300_000
 
 
+@pytest.mark.slow
 def test_a_huge_reading_is_cut_down_before_it_waits():
     huge = part(0, **{f"v{n}": 1.0 for n in range(50_000)})
     assert len(run([huge]).state) < 20_000

@@ -13,6 +13,8 @@ from pipeline.settings import Settings
 from pipeline.settings.rules import Rule
 from tests.join.streams import START, run
 
+pytestmark = pytest.mark.without_jit
+
 SHARED = Settings(rule=(Rule(stream="home"),))
 YEAR_2100 = 4_102_444_800_000 - START
 

@@ -10,6 +10,8 @@ from pipeline.records import DAY, HOUR, MINUTE, Kind
 from pipeline.settings.stream import StreamSettings
 from tests.join.streams import START, run, whole
 
+pytestmark = pytest.mark.without_jit
+
 
 def test_each_reading_is_an_instance_at_once_in_arrival_order():
     minutes = [0, 1, 2, 3, 4, 1, 5]

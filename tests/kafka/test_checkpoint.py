@@ -225,6 +225,7 @@ def test_a_damaged_journal_is_never_passed_over_in_silence(told, harm):
     assert (first.seq, first.log_density) == (80, None)
 
 
+@pytest.mark.slow
 def test_a_snapshot_of_256_variables_is_split_into_records_that_kafka_takes():
     sent_batches, expected = story(320, variables=256, keys=["home"])
     broker = Broker()

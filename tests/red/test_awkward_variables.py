@@ -105,6 +105,7 @@ def test_gaps_neither_bias_nor_narrow_what_is_learned():
     assert (truth[10_000:] - score(red, values[10_000:] + 100)).mean() < 0.15
 
 
+@pytest.mark.without_jit
 def test_a_row_of_nothing_has_probability_one():
     log_density, dimensions, _ = trained(gaussian_mixture(200, 2)[0]).process(block([[np.nan, np.nan]]))
     assert (log_density[0], dimensions[0]) == (0, 0)

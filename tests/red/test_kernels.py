@@ -76,6 +76,7 @@ def test_the_log_density_is_a_mixture_of_student_densities(landmarks, gone):
     assert score(red, [row], names)[0] == pytest.approx(expected, abs=1e-3)
 
 
+@pytest.mark.without_jit
 def test_learning_a_chain_is_a_rank_one_step_of_its_covariance():
     mixture = trained(gaussian_mixture(500, 5)[0]).mixture
     model, work, slot, step = copy.deepcopy(mixture.model), copy.deepcopy(mixture.work), 32, 0.1
@@ -91,6 +92,7 @@ def test_learning_a_chain_is_a_rank_one_step_of_its_covariance():
     assert model.chains.log_height[slot] == pytest.approx(-np.linalg.slogdet(after)[1] / 2, abs=1e-4)
 
 
+@pytest.mark.without_jit
 def test_pooling_small_claims_is_unbiased():
     mixture = trained(gaussian_mixture(200, 2)[0]).mixture
     work, layer = copy.deepcopy(mixture.work), mixture.plan.layers.view(np.recarray)[0]

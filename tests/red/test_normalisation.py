@@ -68,6 +68,7 @@ def test_after_learning_from_gaps_and_retiring_a_variable():
     assert mass(red, *whole_space(200, 2), "bc") == pytest.approx(1, abs=2e-3)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("landmarks", "norm"), [(1, 2.0), (2, 0.5), (2, 1.0), (3, 2.0)])
 def test_the_papers_form_has_a_mass_of_at_most_one(landmarks, norm):
     red = trained(gaussian_mixture(600, 2)[0], chain="edo", landmarks=landmarks, norm=norm)

@@ -76,6 +76,7 @@ def test_the_correction_factor_conditions_on_the_distances():
     assert tied > free + 0.3
 
 
+@pytest.mark.without_jit
 @pytest.mark.parametrize("neighbours", [1, 2])
 def test_a_candidate_takes_the_covariance_of_its_nearest_representatives(neighbours):
     rng = np.random.default_rng(0)
@@ -92,6 +93,7 @@ def test_a_candidate_takes_the_covariance_of_its_nearest_representatives(neighbo
     )
 
 
+@pytest.mark.without_jit
 def test_noise_stays_a_candidate_and_a_vanished_mode_expires():
     rng = np.random.default_rng(0)
     red = trained(rng.normal(size=(300, 2)), chain="edo", theta=30, smallest_probability=0.02)

@@ -25,6 +25,7 @@ def test_buckets_cover_every_value_and_keep_the_extremes(values, limit):
         assert (bucket.low, bucket.high, bucket.total) == (min(part), max(part), sum(part))
 
 
+@pytest.mark.slow
 def test_memory_does_not_grow_with_the_events(tmp_path):
     def peak(count):
         write(

@@ -11,6 +11,7 @@ DAY_30 = slice(30 * ROWS, 31 * ROWS)
 FROM_DAY_30 = slice(30 * ROWS, None)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("phi", [0, 0.9, 0.99])
 def test_p_values_are_honest_under_autocorrelation(phi):
     found = [event for seed in range(25) for event in events(paired(45, phi, seed))]
@@ -53,6 +54,7 @@ def test_a_small_change_is_significant_and_alerts_only_past_the_gate():
     assert shifted(events(values, settings(min_effect=0.2))) == {30: ["a"]}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("normal_after", "days"), [("3d", 3), ("6d", 6)])
 @pytest.mark.parametrize(("scale", "offset"), [(1, 3), (-1, 0), (1e6, 1e9)])
 def test_a_lasting_change_becomes_normal(normal_after, days, scale, offset):
@@ -76,6 +78,7 @@ def test_slow_drift_is_caught():
     assert found[min(found)] == ["b"]
 
 
+@pytest.mark.without_jit
 @pytest.mark.parametrize(("start_day", "first"), [(0, 4), (1, 5), (5, 4)])
 def test_a_new_key_says_what_it_waits_for(start_day, first):
     found = events([block(paired(9), regular_times(9 * ROWS, start=MONDAY + start_day * DAY))])
@@ -95,11 +98,13 @@ def routine(days):
     return values
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("window", ["1d", "6h", "1h", "30m"])
 def test_dawn_and_weekends_are_not_shifts(window):
     assert not shifted(events(routine(30), settings(window)))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("window", ["6h", "1h", "7h"])
 def test_short_windows_tell_sooner_and_end_within_a_day(window):
     values = routine(34)
@@ -166,6 +171,7 @@ def test_a_wild_first_day_is_outgrown():
     assert shifted(events(values)) == {45: ["a"]}
 
 
+@pytest.mark.without_jit
 def test_a_first_window_of_minutes_does_not_blunt_the_test():
     values = routine(16)
     values[14 * ROWS : 15 * ROWS, 1] += 2

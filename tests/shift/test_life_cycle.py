@@ -56,6 +56,7 @@ def test_an_incident_that_was_fine_does_not_return_as_a_shift():
     assert not shifted(told([block(values)], 29, command="fine", variable="a")[0])
 
 
+@pytest.mark.without_jit
 def test_mute_ends_the_shift_of_one_variable_only():
     values = paired(32)
     values[days(30)] += [3, 0, 0, -6]
@@ -121,6 +122,7 @@ def test_a_weekly_job_alerts_once_at_most(first, alerts):
     assert list(shifted(events(values))) == alerts
 
 
+@pytest.mark.without_jit
 def test_one_odd_saturday_neither_alerts_later_nor_blinds():
     values = paired(30)
     values[days(5.2, 5.8), 0] += 40
@@ -128,6 +130,7 @@ def test_one_odd_saturday_neither_alerts_later_nor_blinds():
     assert shifted(events(values)) == {26: ["a"]}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("window", ["5m", "25m"])
 def test_windows_need_not_match_the_slots(window):
     values = paired(10)
@@ -152,6 +155,7 @@ def test_glitches_on_many_days_hide_no_fault():
     assert shifted(events(values)) == {30: ["a"]}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("width", [3, 256])
 def test_a_wide_key_is_as_quiet_as_a_narrow_one(width):
     values = np.hstack([paired(40, 0.98, seed) for seed in range(-(-width // 4))])[:, :width]
@@ -194,6 +198,7 @@ def test_nothing_is_learned_while_muted(mended, alerts):
     assert list(shifted(holding(values, 30, 50, muted=True))) == alerts
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("window", ["1d", "6h"])
 @pytest.mark.parametrize("mended", [36, 45.1, 45.5, 45.85])
 @pytest.mark.parametrize(("scale", "offset"), [(1, 8), (4, 0), (-1, 0)])

@@ -97,6 +97,7 @@ def changed(how, seed=0):
     return values
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("window", ["1d", "6h", ROWS])
 @pytest.mark.parametrize("how", ["level", "spread", "shape", "relation"])
 def test_the_event_says_what_changed(how, window):

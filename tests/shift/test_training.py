@@ -29,6 +29,7 @@ def ratios(thresholds, examples):
     return found.max(axis=1)
 
 
+@pytest.mark.slow
 def test_fitting_finds_more_faults_and_raises_fewer_alarms(examples):
     def errors(thresholds):
         missed = (ratios(thresholds, examples.faulty.ravel()).reshape(-1, 2).max(axis=1) < 1).mean()
@@ -76,6 +77,7 @@ def test_a_file_that_does_not_fit_is_named(tmp_path, spoil, cause):
         load_thresholds(str(tmp_path / "own.json"))
 
 
+@pytest.mark.slow
 def test_the_command_writes_thresholds_that_a_replay_can_use(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("pipeline.training.shift.examples._FAULTS_A_HOME", 60)

@@ -14,6 +14,8 @@ from pipeline.records import DAY, HOUR, MINUTE
 from pipeline.state.packing import pack
 from tests.shift.streams import MONDAY, block, closed_windows, events, paired, part, regular_times, settings
 
+pytestmark = pytest.mark.without_jit
+
 
 def utc(text):
     return int(np.datetime64(text, "ms").astype(np.int64))

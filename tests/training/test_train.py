@@ -19,6 +19,7 @@ def sources():
     return list(simulated_sources(2, np.random.default_rng(0)))
 
 
+@pytest.mark.slow
 def test_the_kernel_adds_up_the_trees_as_lightgbm_does(sources):
     features, labels, weights = fit.stack(sources)
     booster = lightgbm.train(
@@ -72,6 +73,7 @@ def write_home(path, days):
     path.write_text("\n".join([",".join(["time", *columns]), *rows]))
 
 
+@pytest.mark.slow
 def test_a_user_trains_on_a_home_and_the_model_then_decides(tmp_path, monkeypatch):
     monkeypatch.setattr("pipeline.training.corpus._FAULTS_A_HOME", 40)
     monkeypatch.setattr("pipeline.training.corpus._YOUNG_COPIES", 1)

@@ -28,6 +28,7 @@ def test_stray_fields_give_way_to_a_sensor_that_keeps_reporting():
     assert "freezer" in status_after(strays, {"freezer": -19.0}, {"freezer": -19.1})[0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("joined", [False, True])
 def test_a_stray_message_is_gone_from_the_snapshot_after_a_day(joined):
     def stored(strays):
