@@ -3,12 +3,12 @@
 from collections.abc import Callable, Collection
 from copy import deepcopy
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from pipeline.models.red import variables
-from pipeline.models.red.arrays import Floats, Integers, Model, Scratch, scratch_for
+from pipeline.models.red.arrays import Chains, Floats, Integers, Model, Scratch, Slots, scratch_for
 from pipeline.models.red.layers import SURPRISES, Design, Plan, plan_for
 from pipeline.models.red.stream import run
 from pipeline.pinned import Pinned
@@ -20,6 +20,8 @@ Name = tuple[str, bool]
 _run: Callable[..., int] = run
 NOT_ASKED, NO_FINDINGS, NO_TICKS = np.empty(0, np.int64), np.empty((0, 0, 0)), np.empty(0)
 NONE_HELD = np.empty(0, np.int64)
+_CACHE_LINE = 64
+Group = TypeVar("Group", Chains, Slots, Scratch)
 
 
 class Results(NamedTuple):
@@ -46,13 +48,27 @@ def _as_compiled(values: Floats) -> Floats:
     return values if values.flags.carray and values.dtype == float else np.array(values, float, order="C")
 
 
+def _aligned(arrays: Group) -> Group:
+    """Each starts a line of the processor's cache, or every vector that a kernel loads would straddle two."""
+
+    def moved(array: Any) -> Any:
+        if not isinstance(array, np.ndarray) or not array.ctypes.data % _CACHE_LINE:
+            return array
+        room = np.empty(array.nbytes + _CACHE_LINE, np.uint8)
+        copy = np.ndarray(array.shape, array.dtype, room, -room.ctypes.data % _CACHE_LINE)
+        copy[...] = array
+        return copy
+
+    return arrays._make(map(moved, arrays))
+
+
 @lru_cache(maxsize=128)
 def _shared(
     settings: ModelSettings, design: Design, sizes: tuple[int, int, int, int]
 ) -> tuple[Pinned, Pinned]:
     """The plan and working space of all models of a shape. Kernels hold the interpreter's lock."""
     plan = plan_for(settings, sizes[0], design)
-    return Pinned(plan), Pinned(scratch_for(*sizes, len(plan.layers)))
+    return Pinned(plan), Pinned(_aligned(scratch_for(*sizes, len(plan.layers))))
 
 
 class Mixture:
@@ -63,7 +79,7 @@ class Mixture:
         self._adopt(model)
 
     def _adopt(self, model: Model) -> None:
-        self.model = model
+        self.model = model = model._replace(chains=_aligned(model.chains), slots=_aligned(model.slots))
         self.gauges, slots = model.chains.mean.shape
         sizes = self.gauges, len(self.names) - self.gauges, model.chains.landmarks, slots
         plan, work = _shared(self.settings, self._design, sizes)
