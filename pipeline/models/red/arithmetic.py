@@ -1,4 +1,4 @@
-"""Logarithms and exponentials that vectorise, and repeatable coin tosses.
+"""Logarithms, exponentials and maxima that vectorise, and repeatable coin tosses.
 
 The C library's `log` and `exp` are called one number at a time, which would cost more than all the rest.
 """
@@ -8,6 +8,10 @@ import numpy as np
 from pipeline.compiled import inlined
 
 single = np.float32
+# An index of this type is not checked for counting from the end.
+unsigned = np.uint64
+# The rank of minus infinity.
+LOWEST_RANK = np.int32(-0x7F800000)
 
 
 @inlined
@@ -31,6 +35,19 @@ def quick_exp(x: np.float32) -> np.float32:
     tail = single(1 / 6) + r * (single(1 / 24) + r * single(1 / 120))
     power = np.int32(np.int32(np.int32(whole) + np.int32(127)) << np.int32(23)).view(np.float32)
     return power * (single(1) + r * (single(1) + r * (single(1 / 2) + r * tail)))
+
+
+@inlined
+def rank_of(x: np.float32) -> np.int32:
+    """A whole number that sorts as `x` does, with NaN lowest. Only a maximum of whole numbers vectorises."""
+    bits = single(x if x == x else single(-np.inf)).view(np.int32)
+    return np.int32(np.int32(-0x80000000) - bits) if bits < 0 else bits
+
+
+@inlined
+def ranked(rank: np.int32) -> np.float32:
+    """The number that has this rank."""
+    return np.int32(np.int32(-0x80000000) - rank if rank < 0 else rank).view(np.float32)
 
 
 @inlined

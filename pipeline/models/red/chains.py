@@ -3,7 +3,7 @@
 import numpy as np
 
 from pipeline.compiled import inlined
-from pipeline.models.red.arithmetic import single
+from pipeline.models.red.arithmetic import single, unsigned
 from pipeline.models.red.arrays import Chains, Floats, Scratch
 
 # Squared distances stop here, inside single precision.
@@ -20,12 +20,17 @@ def first_slope(variable: int, landmarks: int) -> int:
 
 
 @inlined
+def start_heights(chains: Chains, work: Scratch) -> None:
+    """Each slot's log-density at its mean, before any variable is integrated out."""
+    for k in range(len(chains.log_height)):
+        work.log_height[k] = chains.log_height[k]
+
+
+@inlined
 def find_residuals(chains: Chains, work: Scratch) -> None:
     """What each slot's chain leaves unexplained of each variable. A missing one counts as its mean."""
     mean, slope, offset, residual = chains.mean, chains.slope, work.offset, work.residual
     slots = mean.shape[1]
-    for k in range(slots):
-        work.log_height[k] = chains.log_height[k]
     for j in range(len(mean)):
         value = work.point[j]
         if np.isnan(value):
@@ -42,7 +47,12 @@ def find_residuals(chains: Chains, work: Scratch) -> None:
             x, y, z = offset[i], offset[i + 1], offset[i + 2]
             for k in range(slots):
                 residual[j, k] -= a[k] * x[k] + b[k] * y[k] + c[k] * z[k]
-        for i in range(parents - parents % 3, parents):
+        i = parents - parents % 3
+        if parents % 3 == 2:
+            a, b, x, y = slope[row + i], slope[row + i + 1], offset[i], offset[i + 1]
+            for k in range(slots):
+                residual[j, k] = residual[j, k] - a[k] * x[k] - b[k] * y[k]
+        elif parents % 3 == 1:
             a, x = slope[row + i], offset[i]
             for k in range(slots):
                 residual[j, k] -= a[k] * x[k]
@@ -70,17 +80,18 @@ def learn_chain(
 
     This is recursive least squares for every variable at once, in Bierman's factored form.
     """
-    slope, gain = chains.slope, work.gain
+    slope, gain = chains.slope[:, slot], work.gain
+    mean, precisions = chains.mean[:, slot], chains.precision[:, slot]
     pace = min(step * trust, 0.5)
     sharpening = 1 / (1 - step)
     strength = pace * (1 - pace) * sharpening
     log_height, product = 0.0, 1.0
-    for j in range(len(chains.mean)):
-        error, precision = work.errors[j], np.float64(chains.precision[j, slot])
+    for j in range(len(mean)):
+        error, precision = work.errors[j], np.float64(precisions[j])
         row, weighted, move = first_slope(j, chains.landmarks), error * precision, strength * error
         for i in range(min(j, landmarks)):
-            old = slope[row + i, slot]
-            slope[row + i, slot] = old + move * gain[i]
+            old = slope[unsigned(row + i)]
+            slope[unsigned(row + i)] = old + move * gain[i]
             if j < landmarks:
                 gain[i] -= old * weighted
         growth = 1 / (1 + move * weighted)
@@ -88,8 +99,8 @@ def learn_chain(
             gain[j] = weighted
             strength *= growth
         sharpened = min(max(precision * growth * sharpening, VAGUEST), 12 / resolution[j] ** 2)
-        chains.precision[j, slot] = sharpened
-        chains.mean[j, slot] += pace * work.completed[j]
+        precisions[j] = sharpened
+        mean[j] += pace * work.completed[j]
         product *= sharpened
         if not 1e-200 < product < 1e200:
             log_height, product = log_height + np.log(product), 1.0

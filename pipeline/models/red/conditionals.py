@@ -3,9 +3,9 @@
 import numpy as np
 
 from pipeline.compiled import inlined
-from pipeline.models.red.arithmetic import quick_exp, quick_log, single
+from pipeline.models.red.arithmetic import LOWEST_RANK, quick_exp, quick_log, rank_of, ranked, single
 from pipeline.models.red.arrays import REPRESENTATIVE, Chains, Floats, Integers, Model, Scratch, Singles
-from pipeline.models.red.chains import FARTHEST, find_residuals, first_slope
+from pipeline.models.red.chains import FARTHEST, find_residuals, first_slope, start_heights
 from pipeline.models.red.layers import Plan
 from pipeline.models.red.nominals import SMOOTHING, stream_chance
 
@@ -25,12 +25,6 @@ LEAST_CURVATURE = single(1e-4)
 
 
 @inlined
-def _add_scaled(total: Singles, factor: float, a: Singles, b: Singles, c: Singles) -> None:
-    for k in range(len(total)):
-        total[k] += single(factor) * a[k] * b[k] * c[k]
-
-
-@inlined
 def differentiate(chains: Chains, work: Scratch) -> None:
     """Each slot's squared distance, with half its gradient and curvature along every variable."""
     gradient, curvature, distance = work.gradient, work.curvature, work.remainder
@@ -38,10 +32,9 @@ def differentiate(chains: Chains, work: Scratch) -> None:
         distance[k] = 0
     for j in range(len(chains.mean)):
         residual, precision = work.residual[j], chains.precision[j]
-        for k in range(len(distance)):
-            gradient[j, k] = curvature[j, k] = 0
         if np.isnan(work.point[j]) and j >= chains.landmarks:
             for k in range(len(distance)):
+                gradient[j, k] = curvature[j, k] = 0
                 work.log_height[k] -= single(0.5) * quick_log(precision[k])
             continue
         for k in range(len(distance)):
@@ -49,8 +42,11 @@ def differentiate(chains: Chains, work: Scratch) -> None:
             distance[k] += precision[k] * residual[k] * residual[k]
         for i in range(min(j, chains.landmarks)):
             slope = chains.slope[first_slope(j, chains.landmarks) + i]
-            _add_scaled(gradient[i], -1, slope, precision, residual)
-            _add_scaled(curvature[i], 1, slope, precision, slope)
+            for k in range(len(distance)):
+                own, error = slope[k], residual[k]
+                lever = own * precision[k]
+                gradient[i, k] -= lever * error
+                curvature[i, k] += lever * own
 
 
 @inlined
@@ -117,14 +113,11 @@ def _softmax(log_weight: Singles, weight: Singles) -> None:
 
 
 @inlined
-def _log_ratio(upper: Singles, lower: Singles) -> float:
-    """Of the sums of two arrays of exponents, which it overwrites.
+def _log_ratio(upper: Singles, upper_top: np.float32, lower: Singles, lower_top: np.float32) -> float:
+    """Of the sums of two arrays of exponents, which it overwrites. Each comes with its largest.
 
-    Maxima and sums go one number at a time, so two in one loop cost little more than one.
+    Sums go one number at a time, so two in one loop cost little more than one.
     """
-    upper_top = lower_top = single(-np.inf)
-    for k in range(len(upper)):
-        upper_top, lower_top = max(upper_top, upper[k]), max(lower_top, lower[k])
     for k in range(len(upper)):
         upper[k] = quick_exp(upper[k] - upper_top)
     for k in range(len(lower)):
@@ -134,6 +127,12 @@ def _log_ratio(upper: Singles, lower: Singles) -> float:
         upper_sum, lower_sum = upper_sum + upper[k], lower_sum + lower[k]
     log_upper = np.float64(upper_top) + np.float64(quick_log(upper_sum))
     return log_upper - (np.float64(lower_top) + np.float64(quick_log(lower_sum)))
+
+
+@inlined
+def _fit(peak: np.float32, here: np.float32) -> np.int32:
+    """Ranks a mode as the explanation of a value."""
+    return rank_of(max(here, peak - OUT_OF_REACH))
 
 
 @inlined
@@ -152,12 +151,15 @@ def _number_given_rest(model: Model, plan: Plan, work: Scratch, j: int, numbers:
         spread = freedom * quick_log(single(1) + rest / tails) + quick_log(curvature[k] * variance[k])
         peak[k] = prior[k] - single(0.5) * spread
         here[k] = peak[k] - single(0.5) * min(error * error / variance[k], FARTHEST)
-    mode, best = 0, single(-np.inf)
+    top_peak = top_here = best = LOWEST_RANK
     for k in range(len(peak)):
-        if max(here[k], peak[k] - OUT_OF_REACH) > best:
-            mode, best = k, max(here[k], peak[k] - OUT_OF_REACH)
+        top_peak, top_here = max(top_peak, rank_of(peak[k])), max(top_here, rank_of(here[k]))
+        best = max(best, _fit(peak[k], here[k]))
+    mode = last = np.int32(len(peak) - 1)
+    for k in range(len(peak)):
+        mode = min(mode, np.int32(k) if _fit(peak[k], here[k]) == best else last)
     gauges = model.gauges
-    out[SURPRISE] = np.sqrt(2 * max(_log_ratio(peak, here), 0.0))
+    out[SURPRISE] = np.sqrt(2 * max(_log_ratio(peak, ranked(top_peak), here, ranked(top_here)), 0.0))
     out[EXPECTED] = gauges.origin[j] + gauges.unit[j] * (work.point[j] - gradient[mode] / curvature[mode])
     out[DEVIATION] = gauges.unit[j] * np.sqrt(variance[mode])
 
@@ -198,6 +200,7 @@ def find_conditionals(model: Model, plan: Plan, work: Scratch, columns: Integers
     """Fills `out` for the variables present, from the last layer's settled representatives."""
     slots, first, rows = model.slots, plan.layers[-1].start, model.nominals.first_row
     find_residuals(model.chains, work)
+    start_heights(model.chains, work)
     differentiate(model.chains, work)
     eliminate(model.chains, work)
     oldest, numbers, in_reach, chance = 0.0, 0, False, work.spare[2, first:]

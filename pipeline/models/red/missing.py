@@ -3,7 +3,7 @@
 import numpy as np
 
 from pipeline.compiled import inlined
-from pipeline.models.red.arithmetic import quick_log, single, toss
+from pipeline.models.red.arithmetic import quick_log, single, toss, unsigned
 from pipeline.models.red.arrays import Chains, Scratch
 from pipeline.models.red.chains import first_slope
 
@@ -78,7 +78,7 @@ def complete(chains: Chains, work: Scratch, slot: int, numbers: int, trust: floa
     """
     offset, errors, absent = work.completed, work.errors, 0
     for j in range(len(offset)):
-        offset[j], errors[j] = work.offset[j, slot], work.residual[j, slot]
+        offset[j], errors[j] = work.offset[j, unsigned(slot)], work.residual[j, unsigned(slot)]
     if numbers == len(offset):
         return
     for j in range(len(offset)):

@@ -3,7 +3,15 @@
 import numpy as np
 
 from pipeline.compiled import inlined
-from pipeline.models.red.arithmetic import quick_exp, quick_log, single
+from pipeline.models.red.arithmetic import (
+    LOWEST_RANK,
+    quick_exp,
+    quick_log,
+    rank_of,
+    ranked,
+    single,
+    unsigned,
+)
 from pipeline.models.red.arrays import (
     REPRESENTATIVE,
     Floats,
@@ -15,7 +23,7 @@ from pipeline.models.red.arrays import (
     Slots,
 )
 from pipeline.models.red.background import cauchy_log_density, drop_wild
-from pipeline.models.red.chains import find_residuals, mahalanobis
+from pipeline.models.red.chains import find_residuals, mahalanobis, start_heights
 from pipeline.models.red.layers import Plan
 from pipeline.models.red.missing import marginalise
 from pipeline.models.red.nominals import add_log_chances
@@ -47,20 +55,31 @@ def student(work: Scratch, tails: Singles, numbers: int) -> None:
 
 
 @inlined
+def find_claims(slots: Slots, layers: np.ndarray, work: Scratch) -> None:
+    """Each slot's weighted density, as a multiple of the highest among its layer's representatives.
+
+    The logarithm of that highest one is left as the layer's density.
+    """
+    status, log_density, tops = slots.status, work.log_density, work.spare[0]
+    for index in range(len(layers)):
+        highest, start, stop = LOWEST_RANK, unsigned(layers[index].start), unsigned(layers[index].stop)
+        for k in range(start, stop):
+            rank = rank_of(log_density[k])
+            highest = max(highest, rank if status[k] == REPRESENTATIVE else LOWEST_RANK)
+        work.layer_density[index] = top = ranked(highest)
+        for k in range(start, stop):
+            tops[k] = top
+    # All layers go together, since most are too short to fill a vector.
+    for k in range(len(tops)):
+        work.portion[k] = slots.weight[k]
+    for k in range(len(tops)):
+        work.claim[k] = work.portion[k] * quick_exp(log_density[k] - tops[k])
+
+
+@inlined
 def weigh_claims(slots: Slots, work: Scratch, start: int, stop: int) -> float:
-    """A layer's log-density. All its slots claim the instance, but only representatives make the density."""
-    status, weight = slots.status[start:stop], slots.weight[start:stop]
-    log_density, claim, portion = (
-        work.log_density[start:stop],
-        work.claim[start:stop],
-        work.portion[start:stop],
-    )
-    top = single(-np.inf)
-    for k in range(len(claim)):
-        top = max(top, log_density[k] if status[k] == REPRESENTATIVE else single(-np.inf))
-    for k in range(len(claim)):
-        portion[k] = weight[k]
-        claim[k] = portion[k] * quick_exp(log_density[k] - top)
+    """The logarithm of its representatives' mean claim. All of a layer's slots share the instance."""
+    status, claim, portion = slots.status[start:stop], work.claim[start:stop], work.portion[start:stop]
     claims = portions = density = mass = single(0)
     for k in range(len(claim)):
         counts = single(status[k] == REPRESENTATIVE)
@@ -72,7 +91,7 @@ def weigh_claims(slots: Slots, work: Scratch, start: int, stop: int) -> float:
     for k in range(len(claim)):
         claim[k] *= per_claim
         portion[k] *= per_portion
-    return top + np.log(np.float64(density) / mass)
+    return np.log(np.float64(density) / mass)
 
 
 @inlined
@@ -90,12 +109,14 @@ def mix_layers(share: Floats, density: Floats, credit: Floats) -> float:
 
 
 @inlined
-def score_instance(model: Model, plan: Plan, work: Scratch) -> tuple[float, int]:
+def score_instance(model: Model, plan: Plan, work: Scratch, has_residuals: bool) -> tuple[float, int]:
     """The log-density in the chains' units, and the count of numeric values that can be learned."""
     density = work.layer_density
     density[-1] = cauchy_log_density(model.gauges, work.point)
     numbers, wild = drop_wild(work.point)
-    find_residuals(model.chains, work)
+    if wild or not has_residuals:
+        find_residuals(model.chains, work)
+    start_heights(model.chains, work)
     if numbers < len(work.point):
         marginalise(model.chains, work)
     mahalanobis(model.chains, work)
@@ -104,7 +125,9 @@ def score_instance(model: Model, plan: Plan, work: Scratch) -> tuple[float, int]
         density[-1] += add_log_chances(
             model.nominals, model.slots.evidence, model.progress.remembered[0], work
         )
+    find_claims(model.slots, plan.layers, work)
     for index in range(len(plan.layers)):
-        own = weigh_claims(model.slots, work, plan.layers[index].start, plan.layers[index].stop)
+        layer = plan.layers[index]
+        own = density[index] + weigh_claims(model.slots, work, layer.start, layer.stop)
         density[index] = -np.inf if wild else own + plan.log_constant[index, numbers]
     return mix_layers(model.progress.share, density, work.credit), numbers

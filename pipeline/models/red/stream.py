@@ -63,11 +63,12 @@ def run(
         if len(ticks) and not has_rows(model.nominals, work.codes):
             return i
         surprise[i, MARGINAL] = marginal_surprise(model.gauges, work.point)
-        if len(asked) and asked[i] >= 0:
+        is_asked = len(asked) > 0 and asked[i] >= 0
+        if is_asked:
             find_conditionals(model, plan, work, columns, findings[asked[i]])
         left = dimensions[i]
         while True:
-            mixed, numbers = score_instance(model, plan, work)
+            mixed, numbers = score_instance(model, plan, work, is_asked and left == dimensions[i])
             if left < dimensions[i]:
                 break
             log_density[i] = mixed - log_unit if dimensions[i] else 0.0
