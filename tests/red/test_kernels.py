@@ -26,6 +26,15 @@ def test_quick_log_and_exp():
         assert arithmetic.quick_exp(x) == pytest.approx(np.exp(float(x)), rel=2e-5)
 
 
+def test_ranks_sort_as_their_numbers_do():
+    numbers = np.array([-np.inf, -3e38, -1.5, -1e-45, 0, 1e-45, 1, 3e38, np.inf], np.float32)
+    ranks = list(map(arithmetic.rank_of, numbers))
+    assert ranks == sorted(set(ranks))
+    assert list(map(arithmetic.ranked, ranks)) == list(numbers)
+    assert arithmetic.rank_of(np.float32("nan")) == ranks[0] == arithmetic.LOWEST_RANK
+    assert arithmetic.rank_of(np.float32(-0.0)) == 0
+
+
 def test_tosses_are_uniform():
     with np.errstate(over="ignore"):
         tosses = [arithmetic.toss(instance, turn) for instance in range(500) for turn in (-1, 0, 1)]

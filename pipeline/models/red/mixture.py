@@ -59,7 +59,7 @@ def _aligned(arrays: Group) -> Group:
         copy[...] = array
         return copy
 
-    return arrays._make(map(moved, arrays))
+    return type(arrays)._make(map(moved, arrays))
 
 
 @lru_cache(maxsize=128)
