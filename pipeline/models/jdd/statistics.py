@@ -190,7 +190,8 @@ class Comparison:
         jdds, counts = np.empty(len(self.nominal)), counted(both)
         for nominal in set(self.nominal.tolist()):
             chosen = self.nominal == nominal
-            x, n = both[:, :, None, chosen], counts[:, chosen]
+            # Unlike an index, `compress` keeps a slot's values together, and sums over slots are quick.
+            x, n = both.compress(chosen, axis=2)[:, :, None], counts[:, chosen]
             if nominal:
                 sums, factor = (x == _LABELS).sum(axis=0), _LABEL_FACTOR
             else:
@@ -227,7 +228,7 @@ class Comparison:
         # Over the slots in which both have a value, or gaps would look like a looser tie.
         shared = present[:, own, :, each] & present[:, other, :, self.partners]
         f, g = (
-            (features[:, i, :, j] * shared).transpose(1, 2, 0)
+            (features[:, i, :, j] * shared).transpose(1, 2, 0).copy()
             for i, j in ((own, each), (other, self.partners))
         )
         lengths = np.square(f).sum(axis=0) * np.square(g).sum(axis=0)
