@@ -183,19 +183,15 @@ class Gatherer:
     def copy(self, reading: Reading, into: Round) -> bool:
         """Gathers a reading as it stands, if the shortcut allows."""
         time = reading.time
-        if not (
-            self._shortcut_rows
-            and time is not None
-            and 0 <= time - self.now < self._step
-            and time <= self._shortcut_until
-            and reading.received is None
-            and (cells := self._layout.cells(reading, self._shortcut))
-        ):
+        if not self._shortcut_rows or time is None or reading.received is not None:
+            return False
+        rows = self._layout.cells([reading], self._shortcut, self.now, self._step, self._shortcut_until)
+        if not rows:
             return False
         self.now = time
         self.skipped += 1
         self._shortcut_rows -= 1
-        self._add(cells, (time,), into)
+        self._add(rows[0], (time,), into)
         return True
 
     def _add(self, cells: bytes | bytearray, times: "array[int] | tuple[int]", into: Round) -> None:

@@ -39,6 +39,16 @@ class Shortcut(Struct):
     ranges: list[tuple[str, float, float]] = []
     batteries: dict[str, float | str] | None = None
 
+    def is_quiet(self, values: dict[str, Value]) -> bool:
+        """No detector needs to hear these values. Text where a limit needs a number raises TypeError."""
+        for name, value in self.pinned.items():
+            if values.get(name) != value:
+                return False
+        for name, low, high in self.ranges:
+            if (value := values.get(name)) is not None and not low <= value <= high:  # type: ignore[operator]
+                return False
+        return True
+
 
 def is_pinned(variable: Variable) -> bool:
     """The alarm detector must hear its every change."""
@@ -62,34 +72,45 @@ class Layout:
         self.pack, self.gaps, self.take = _tools_for(tuple(variable.name for variable in variables))
         self.nominals = tuple((place, each.labels) for place, each in enumerate(variables) if each.nominal)
 
-    def cells(self, reading: Reading, shortcut: Shortcut) -> bytes | None:
-        """The reading as a packed row, or None if it is not shaped like the shortcut's."""
-        values = reading.values
-        if reading.joined or reading.averaged or reading.kinds != shortcut.kinds:
-            return None
-        if shortcut.pinned and any(values.get(name) != value for name, value in shortcut.pinned.items()):
-            return None
-        if reading.batteries != shortcut.batteries:
-            return None
+    def cells(
+        self, readings: list[Reading], shortcut: Shortcut, now: int | None, step: int, until: int
+    ) -> list[bytes]:
+        """The readings as packed rows, for as long as they are on time and shaped like the shortcut's.
+
+        On time is less than a `step` after the one before, which was at `now`, and not after `until`.
+        """
+        take, pack, width, nominals = self.take, self.pack, self.width, self.nominals
+        kinds, batteries, missing = shortcut.kinds, shortcut.batteries, shortcut.missing
+        guarded, rows = shortcut.pinned or shortcut.ranges, []
         try:
-            for name, low, high in shortcut.ranges:
-                if (value := values.get(name)) is not None and not low <= value <= high:  # type: ignore[operator]
-                    return None
-            if shortcut.missing:
-                row = self._take_with_gaps(values, shortcut.awaited)
-            # A field that has always been null is no column.
-            elif len(values) == self.width or len(values) - countOf(values.values(), None) == self.width:
-                row = self.take(values)
-            else:
-                return None
-            if self.nominals:
-                row = list(row)
-                for place, labels in self.nominals:
-                    if row[place] is not nan:
-                        row[place] = labels.index(row[place])
-            return self.pack(*row)
+            for reading in readings:
+                time, values = reading.time, reading.values
+                if time is None or now is None:
+                    if time is not now:
+                        break
+                elif not now <= time <= until or time - now >= step:
+                    break
+                now = time
+                if reading.joined or reading.averaged or reading.kinds != kinds:
+                    break
+                if reading.batteries != batteries or (guarded and not shortcut.is_quiet(values)):
+                    break
+                if missing:
+                    row = self._take_with_gaps(values, shortcut.awaited)
+                # A field that has always been null is no column.
+                elif len(values) == width or len(values) - countOf(values.values(), None) == width:
+                    row = take(values)
+                else:
+                    break
+                if nominals:
+                    row = list(row)
+                    for place, labels in nominals:
+                        if row[place] is not nan:
+                            row[place] = labels.index(row[place])
+                rows.append(pack(*row))
         except (KeyError, TypeError, ValueError, struct.error):
-            return None
+            pass  # that reading must be examined
+        return rows
 
     def _take_with_gaps(self, values: dict[str, Value], awaited: list[str]) -> Any:
         row: dict[str, Value] = {**self.gaps}
@@ -121,30 +142,12 @@ class WholeRows:
         """Copies readings from `start` for as long as the shortcut lasts, and returns how many."""
         if self.layout.variables is not self._registry.variables:
             return 0
-        cells_of, until, step, now = (
-            self.layout.cells,
-            shortcut.until,
-            self._clock.trusted_step,
-            self._clock.now,
-        )
-        rows, times = [], []
-        for reading in readings[start : start + shortcut.rows_left]:
-            time = reading.time
-            if time is None or now is None:
-                if time is not now:
-                    break
-            elif not 0 <= time - now < step or time > until:
-                break
-            if (row := cells_of(reading, shortcut)) is None:
-                break
-            rows.append(row)
-            times.append(time or 0)
-            now = time
-        if times:
-            self.pass_over(len(times), now, shortcut)
-            clock = array("q", times)
-            output.add(self.layout.variables, now is not None, b"".join(rows), clock, clock)
-        return len(times)
+        now, own = self._clock.now, readings[start : start + shortcut.rows_left]
+        if rows := self.layout.cells(own, shortcut, now, self._clock.trusted_step, shortcut.until):
+            times = array("q", [reading.time or 0 for reading in own[: len(rows)]])
+            self.pass_over(len(rows), None if now is None else times[-1], shortcut)
+            output.add(self.layout.variables, now is not None, b"".join(rows), times, times)
+        return len(rows)
 
     def pass_over(self, rows: int, now: int | None, shortcut: Shortcut) -> None:
         """Notes that rows of the shortcut have been taken, the last of them at `now`."""
