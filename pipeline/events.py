@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
+from itertools import repeat
+from operator import add
 from typing import TYPE_CHECKING, Literal
 
 from msgspec import Struct, field
@@ -35,7 +37,7 @@ def is_news(time: datetime | None, now: int) -> bool:
 
 def moments(milliseconds: "NDArray[np.int64]") -> Iterator[datetime]:
     """The same for many times, at a sixth of the cost."""
-    return map(_EPOCH.__add__, milliseconds.view("timedelta64[ms]").tolist())
+    return map(add, repeat(_EPOCH), milliseconds.view("timedelta64[ms]").tolist())
 
 
 class DensityEvent(Struct, kw_only=True, gc=False):

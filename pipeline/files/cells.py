@@ -68,11 +68,11 @@ def read_plain_numbers(cells: Sequence[str], mark: str) -> list[float] | None:
     return numbers if len(numbers) == len(cells) else None
 
 
-def number_rows_reader(width: int) -> Callable[[list[str], str, str], list[tuple[Value, ...]] | None]:
+def number_rows_reader(width: int) -> Callable[[Sequence[str], str, str], list[tuple[Value, ...]] | None]:
     """Gives a reader of lines of plain numbers, which also takes their separator and decimal mark."""
     decode = msgspec.json.Decoder(list[tuple[(float,) * width]]).decode  # type: ignore[misc]
 
-    def read(lines: list[str], separator: str, mark: str) -> list[tuple[Value, ...]] | None:
+    def read(lines: Sequence[str], separator: str, mark: str) -> list[tuple[Value, ...]] | None:
         text = "\n".join(lines)
         if separator != ",":
             if ("," if mark == "." else ".") in text:

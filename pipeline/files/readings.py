@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from glob import has_magic
 from itertools import repeat
-from operator import itemgetter
 
 from pipeline.decode import Decoder, Ignored
 from pipeline.decode.message import check_name, quoted
@@ -13,7 +12,6 @@ from pipeline.files.cells import mostly_numbers, number_rows_reader, read_cell, 
 from pipeline.files.columns import ColumnUses, find_column, not_found, unit_column
 from pipeline.files.remarks import Batch, Remarks
 from pipeline.files.rows import Row, rejected_row
-from pipeline.files.source import Lines
 from pipeline.files.times import TimeReader, not_a_time
 from pipeline.files.units import about_column, split_unit
 from pipeline.limits import LABEL_BYTES, NAME_BYTES
@@ -75,19 +73,20 @@ class ReadingMaker:
         )
         self._parse_numbers = number_rows_reader(len(self._places)) if plain else None
 
-    def read_numbers(self, lines: Lines, separator: str, clock: TimeReader | None, mark: str) -> Batch | None:
+    def read_numbers(
+        self, lines: Sequence[str], separator: str, clock: TimeReader | None, mark: str
+    ) -> Batch | None:
         """Lines of plain numbers, after any time, in one call. None if any needs a closer look."""
         if self._parse_numbers is None or not lines:
             return None
-        texts, keys = list(map(itemgetter(1), lines)), [self._stream] * len(lines)
-        written = [text.partition(separator)[0] for text in texts] if clock else []
+        written: Sequence[str] = ()
         if clock:
-            texts = [text[len(time) + 1 :] for text, time in zip(texts, written, strict=True)]
-        values = self._parse_numbers(texts, separator, mark)
+            written, _, lines = zip(*map(str.partition, lines, repeat(separator)), strict=True)
+        values = self._parse_numbers(lines, separator, mark)
         if values is None:
             return None
         times = clock.read_standard(written) if clock else [None] * len(lines)
-        return None if times is None else Batch(self._wide_rows(keys, times, values), [])
+        return None if times is None else Batch(self._wide_rows(repeat(self._stream), times, values), [])
 
     def read(self, rows: list[Row], clock: TimeReader | None, mark: str, topic: str) -> Batch:
         batch = Batch([], [])

@@ -81,7 +81,7 @@ def replay(
             archive.flush()
         fleet.add(output.density, output.anomalies, output.courses)
         summary.instances += len(output.density)
-        summary.scored += sum(event.score is not None for event in output.density)
+        summary.scored += len([event for event in output.density if event.score is not None])
         summary.incidents.update(event.kind for event in output.anomalies if event.state == "open")
         summary.windows += len(output.shifts)
         summary.shifted += sum(event.shifted for event in output.shifts)
@@ -108,6 +108,7 @@ def replay(
             summary.readings += len(readings)
             summary.keys.update(map(attrgetter("key"), readings))
             write(engine.process(readings), rejected)
+            batch.clear()  # so that the next one takes the same memory, which is still in the cache
         write(Output(receipts=engine.unapplied()), [])
         labels = {}
         for status in engine.statuses():

@@ -10,7 +10,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
-from itertools import chain, count
+from itertools import chain
 from math import inf
 from pathlib import Path
 from typing import Any
@@ -29,7 +29,8 @@ _HEAD_BYTES = 1 << 18
 _GZIP = b"\x1f\x8b"
 # A header has too few letters to tell other scripts by: `°C` would pass for Japanese.
 _ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
-_EMPTY_LINES = re.compile(r'(\n(?:(?:[ \t\0,;|]++|"")*+\n++)++)')
+# The look ahead only spares ordinary lines the rest.
+_EMPTY_LINES = re.compile(r'(\n(?=[ \t\0,;|"\n])(?:(?:[ \t\0,;|]++|"")*+\n++)++)')
 
 # Lines that hold more than separators, without their ends, each after its number.
 Lines = list[tuple[int, str]]
@@ -99,20 +100,30 @@ class InputFile:
 
     def lines(self) -> Iterator[Lines]:
         """Batches as soon as they arrive, so that a live pipe is not held up."""
+        return (list(zip(*batch, strict=True)) for batch in self.numbers_and_texts())
+
+    def numbers_and_texts(self) -> Iterator[tuple[list[int], list[str]]]:
+        """The same batches, before each line is paired with its number."""
         decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(self.encoding)(self.errors), True)
         number, rest = 0, ""
         for chunk in chain(self._chunks(), [b""]):
             text = decoder.decode(chunk, final=not chunk) + ("" if chunk else "\n")
             whole, end, tail = text.rpartition("\n")
             if end:
-                whole, rest, batch = (rest + whole).removeprefix("\ufeff"), "", Lines()
+                whole, rest = (rest + whole).removeprefix("\ufeff"), ""
+                numbers: list[int] = []
+                texts: list[str] = []
                 # Runs of lines and of empty ones alternate.
                 for place, run in enumerate(_EMPTY_LINES.split(f"\n{whole}\n")):
                     if run and place % 2 == 0:
-                        batch += zip(count(number + run.startswith("\n")), run.strip("\n").split("\n"))
-                    number += run.count("\n")
+                        own, first = run.strip("\n").split("\n"), number + run.startswith("\n")
+                        numbers += range(first, first + len(own))
+                        texts += own
+                        number = numbers[-1] + run.endswith("\n")
+                    else:
+                        number += run.count("\n")
                 number -= 1
-                yield batch
+                yield numbers, texts
             rest += tail[: LINE_BYTES + 1 - len(rest)]
 
     def _chunks(self) -> Iterator[bytes]:

@@ -1,6 +1,7 @@
 """Reads a table: finds its layout and what its columns are for, settles ambiguities, and batches its rows."""
 
 import re
+from bisect import bisect
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -57,23 +58,31 @@ class _Table:
         # The first cells of each column.
         self.sample: list[Sequence[str]] = list(zip(*first[:SAMPLE_LINES], strict=True)) or [()] * width
 
+    def lines(self) -> Iterator[tuple[list[int], list[str]]]:
+        """Batches of the lines below the heading: their numbers, and their texts."""
+        for numbers, texts in self.source.numbers_and_texts():
+            first = bisect(numbers, self.layout.last_heading_line)
+            yield numbers[first:], texts[first:]
+
     def split(self, batches: Iterator[Lines]) -> Iterator[list[Row]]:
         for rows in split_rows(batches, self.layout.separator):
             rows = list(dropwhile(lambda row: row[0] <= self.layout.last_heading_line, rows))
             yield self.day_rows.unfold(rows) if self.day_rows else rows
+
+    def split_alone(self, numbers: list[int], texts: list[str]) -> Iterator[list[Row]]:
+        return self.split(iter([list(zip(numbers, texts, strict=True))]))
 
     def rows(self) -> Iterator[list[Row]]:
         return self.split(self.source.lines())
 
     def leading_cells(self, last: int, reach: int) -> Iterator[list[list[str]]]:
         """Each row that has a cell at `last`, split only up to there and `reach`, which is quicker."""
-        separator, heading = self.layout.separator, self.layout.last_heading_line
-        for lines in self.source.lines():
-            texts = [text for number, text in lines if number > heading]
+        separator, most = self.layout.separator, max(last, reach) + 1
+        for numbers, texts in self.lines():
             if self.day_rows or separator == " " or '"' in "".join(texts):
-                rows = [row for _, _, row in chain(*self.split(iter([lines])))]
+                rows = [row for _, _, row in chain(*self.split_alone(numbers, texts))]
             else:
-                rows = [text.split(separator, max(last, reach) + 1) for text in texts]
+                rows = [text.split(separator, most) for text in texts]
             yield [row for row in rows if len(row) > last]
 
     def cells(self, places: list[int]) -> Iterator[tuple[int, str]]:
@@ -139,7 +148,7 @@ def open_table(source: InputFile, start: Lines, settings: Settings, topic: str, 
         """The first two times and the last, if the times only rise or only fall."""
         ends: list[int] = []
         for _, _, own in timed():
-            known = [*ends[-1:], *(each for each in own if each is not None)]
+            known = [*ends[-1:], *[each for each in own if each is not None]]
             ends += known[bool(ends) :]
             if len(known) > 1 and not all(map(lt if ends[0] < ends[1] else gt, known, known[1:])):
                 return None
@@ -175,10 +184,9 @@ def open_table(source: InputFile, start: Lines, settings: Settings, topic: str, 
 
         def read_unquoted() -> Iterator[Batch]:
             """With no quotes, no row spans lines, so each batch of lines stands alone."""
-            for lines in source.lines():
-                below = list(dropwhile(lambda line: line[0] <= layout.last_heading_line, lines))
-                numbers = maker.read_numbers(below, layout.separator, clock, mark)
-                yield from [numbers] if numbers else map(read, table.split(iter([below])))
+            for numbers, texts in table.lines():
+                plain = maker.read_numbers(texts, layout.separator, clock, mark)
+                yield from [plain] if plain else map(read, table.split_alone(numbers, texts))
 
         quoted_cells = table.day_rows or source.has_any(b'"')
         for batch in map(read, table.rows()) if quoted_cells else read_unquoted():

@@ -41,8 +41,10 @@ _OFFSET = re.compile(
 _ZONE = re.compile(r"[A-Z][a-z]+(?:/[A-Z][A-Za-z_-]+)+|(?<![A-Za-z])[A-Z]{1,3}(?:[SDE]T|[SE]Z)(?![A-Za-z])")
 _ABBREVIATION = re.compile(r"(?:A[ECWK]|[HBIJKM]|NZ|SA)[SD]T")
 _EUROPEAN = {"CEST": "CET", "MEZ": "CET", "MESZ": "CET", "EEST": "EET", "WEST": "WET"}
-_STANDARD_ISO = re.compile(r"(?:[0-9]{4}-[0-9]{2}-[0-9]{2}[T ][0-9:.+Z-]++\n)++")
-_TO_THE_MINUTE = re.compile(r"(?:.{13}:[0-9]{2}(?::[0-9]{2}(?:\.[0-9]{1,9})?+)?+Z?+\n)++")
+# A time's shape has 0 for every digit.
+_TO_SHAPE = str.maketrans("123456789", "0" * 9)
+_STANDARD_ISO = re.compile(r"0000-00-00[T ][0:.+Z-]+")
+_TO_THE_MINUTE = re.compile(r".{13}:00(?::00(?:\.0{1,9})?)?Z?")
 _DATE_PARTS = (
     {"year", "yr", "yyyy", "jahr", "année", "annee", "jaar", "año", "ano", "anno", "år", "vuosi", "rok"},
     {"month", "mo", "mon", "mm", "monat", "mois", "maand", "mes", "mês", "mese", "månad", "måned", "kuukausi"}
@@ -231,6 +233,13 @@ def zone_in(name: str, settings: Settings) -> tzinfo | None:
     return None
 
 
+def _shapes(lines: str) -> set[str]:
+    """Times have few shapes, and mostly one, so it is quicker to check those than every time."""
+    shapes = lines.translate(_TO_SHAPE)
+    first = shapes[: shapes.index("\n") + 1]
+    return set((first if shapes == first * (len(shapes) // len(first)) else shapes)[:-1].split("\n"))
+
+
 class TimeReader:
     """One pass over a table's rows."""
 
@@ -274,23 +283,25 @@ class TimeReader:
         times = self.read_standard(texts)
         return list(map(self._read_one, texts, keys)) if times is None else times
 
-    def read_standard(self, texts: list[str]) -> list[int] | None:
+    def read_standard(self, texts: Sequence[str]) -> list[int] | None:
         """Most tables' times convert at once. None unless all are ISO 8601, in a zone with one offset."""
         text = "\n".join(texts) + "\n"
-        if not (isinstance(self._zone, timezone) and _STANDARD_ISO.fullmatch(text)):
+        shapes = _shapes(text)
+        if not (isinstance(self._zone, timezone) and all(map(_STANDARD_ISO.fullmatch, shapes))):
             return None
-        offset = self._zone.utcoffset(None) // MILLISECOND
+        in_utc = {shape.endswith("Z") for shape in shapes}
         try:
-            if "+" in text or text.count("-") > 2 * len(texts) or 0 < text.count("Z\n") < len(texts):
-                times = [since_epoch(moment) for moment in map(datetime.fromisoformat, texts)]
-            elif _TO_THE_MINUTE.fullmatch(text):
-                wall = np.array(text.replace("Z", "").splitlines(), "datetime64[ms]").view(np.int64)
-                times = (wall if "Z" in text else wall - offset).tolist()
+            if len(in_utc) > 1 or any("+" in shape or shape.count("-") > 2 for shape in shapes):
+                times = np.array([since_epoch(moment) for moment in map(datetime.fromisoformat, texts)])
+            elif all(map(_TO_THE_MINUTE.fullmatch, shapes)):
+                times = np.array(text[:-1].replace("Z", "").split("\n"), "datetime64[ms]").view(np.int64)
+                times -= 0 if True in in_utc else self._zone.utcoffset(None) // MILLISECOND
             else:
                 return None
         except (ValueError, TypeError):
             return None
-        return times if min(times) >= EARLIEST and max(times) < LATEST else None
+        usable = len(times) == len(texts) and times.min() >= EARLIEST and times.max() < LATEST
+        return times.tolist() if usable else None
 
     def _read_one(self, text: str, key: str) -> int | None:
         if key not in self._clocks:

@@ -41,6 +41,8 @@ def split_unit(cell: str) -> tuple[str, str | None]:
     >>> [split_unit(cell) for cell in ("21,5 °C", "2 A", "2A", "($0.33)", "0,33 €")]
     [('21,5', '°C'), ('2', 'A'), ('2A', None), ('-0.33', '$'), ('0,33', '€')]
     """
+    if not cell.strip("0123456789.,-"):  # most cells, which the patterns are slow to refuse
+        return cell, None
     if money := _MONEY.fullmatch(cell):
         sign = "-" if money["sign"] or money["inner"] else ""
         return sign + money["amount"].rstrip(), money["before"] or money["after"]
