@@ -76,13 +76,27 @@ def load_forest(path: str = "") -> Forest:
 
 
 @inlined
+def _descend(nodes: Records, place: np.uint32, features: Floats) -> np.uint32:
+    """A leaf stays where it is. Unsigned places are not checked for counting from the end."""
+    node = nodes[place]
+    below = np.uint32(node.below + (features[np.uint32(max(node.feature, 0))] > node.threshold))
+    return place if node.feature == LEAF else below
+
+
+@inlined
 def add_up(nodes: Records, first: int, last: int, features: Floats) -> float:
+    """Four trees go side by side, since each step down a tree waits for the one before."""
     total = 0.0
-    for tree in range(first, last):
-        place = tree
-        while nodes[place].feature != LEAF:
-            place = nodes[place].below + (features[nodes[place].feature] > nodes[place].threshold)
-        total += nodes[place].value
+    for tree in range(first, last, 4):
+        a, b = np.uint32(tree), np.uint32(min(tree + 1, last - 1))
+        c, d = np.uint32(min(tree + 2, last - 1)), np.uint32(min(tree + 3, last - 1))
+        # A leaf's feature has every bit set.
+        while nodes[a].feature & nodes[b].feature & nodes[c].feature & nodes[d].feature != LEAF:
+            a, b = _descend(nodes, a, features), _descend(nodes, b, features)
+            c, d = _descend(nodes, c, features), _descend(nodes, d, features)
+        for later, place in enumerate((a, b, c, d)):
+            if tree + later < last:
+                total += nodes[place].value
     return total
 
 
