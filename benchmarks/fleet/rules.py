@@ -10,7 +10,6 @@ RULES = {
     "Glitch": "may_be_glitch",
     "New state": "stays_in_new_state",
     "Long halt": "has_long_halted",
-    "Far out": "is_far_out",
     "The way back": "is_returning",
 }
 
@@ -20,10 +19,11 @@ def _never(*_):
     return False
 
 
-def without(rule):
-    """A context in which the detector runs a copy of its kernel, compiled with the rule never applying."""
+def without(*rules):
+    """A context in which the detector runs a copy of its kernel, compiled with these rules never applying."""
     spec = find_spec("pipeline.detectors.unusual.watch")
     spec.loader.exec_module(copy := module_from_spec(spec))
-    setattr(copy, RULES[rule], _never)
+    for rule in rules:
+        setattr(copy, RULES[rule], _never)
     kernel = numba.njit(error_model="numpy", _nrt=False)(copy.watch.__wrapped__)
     return patch("pipeline.detectors.unusual.unusual.watch", kernel)

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 )
 @click.option(
     "--simulated",
-    default=160,
+    default=240,
     show_default=True,
     type=click.IntRange(1, 5000),
     help="How many simulated homes to add. Half as many again show subtle faults.",

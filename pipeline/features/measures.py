@@ -15,32 +15,27 @@ from pipeline.variables.table import Record, blank_record
 # `unexpected` is the same, less what the model of changes expects given the other variables and the clock.
 # `held` is the least of the last 50 minutes, and `long` that of the last three hours.
 # The change from the average of a `day` is held, and that from the average of four `days` is long.
+# A `jump` is a move within 90 minutes that has then been kept for an hour, or if it is long, for two.
 SIGNED = (
-    *(
-        "change_30_minutes",
-        "change_hour",
-        "change",
-        "change_held",
-        "change_long",
-        "change_day",
-        "change_days",
-    ),
-    *("unexpected_hour", "unexpected", "unexpected_held", "unexpected_long", "unexpected_day"),
-    *("unexpected_days", "level", "daily_mean", "week", "week_long"),
+    *("change_30_minutes", "change", "change_held", "change_long", "change_day", "change_days"),
+    *("unexpected", "unexpected_held", "unexpected_long", "unexpected_day", "unexpected_days"),
+    *("unexpected_jump", "unexpected_long_jump", "level", "daily_mean", "week", "week_long"),
 )
 # The density's surprise at the value given the others. The steps for which the variable has been above its
 # rest, above its mean, below its mean, unchanged, and without an hour's rest. Its starts in six hours.
 UNSIGNED = ("surprise_held", "surprise_long", "run", "high", "rest", "steady", "no_pause", "starts")
 MEASURES = SIGNED + UNSIGNED
 (
-    CHANGE_30_MINUTES, CHANGE_HOUR, CHANGE, CHANGE_HELD, CHANGE_LONG, CHANGE_DAY, CHANGE_DAYS,
-    UNEXPECTED_HOUR, UNEXPECTED, UNEXPECTED_HELD, UNEXPECTED_LONG, UNEXPECTED_DAY, UNEXPECTED_DAYS,
-    LEVEL, DAILY_MEAN, WEEK, WEEK_LONG,
+    CHANGE_30_MINUTES, CHANGE, CHANGE_HELD, CHANGE_LONG, CHANGE_DAY, CHANGE_DAYS,
+    UNEXPECTED, UNEXPECTED_HELD, UNEXPECTED_LONG, UNEXPECTED_DAY, UNEXPECTED_DAYS,
+    UNEXPECTED_JUMP, UNEXPECTED_LONG_JUMP, LEVEL, DAILY_MEAN, WEEK, WEEK_LONG,
     SURPRISE_HELD, SURPRISE_LONG, RUN, HIGH, REST, STEADY, NO_PAUSE, STARTS,
 ) = range(len(MEASURES))  # fmt: skip
 SIGNED_COUNT, MEASURE_COUNT = len(SIGNED), len(MEASURES)
 
 HELD_STEPS, LONG_STEPS, STARTS_STEPS = 5, 3 * STEPS_AN_HOUR, 6 * STEPS_AN_HOUR
+JUMP_STEPS = 9
+RECENT_STEPS = 2 * STEPS_AN_HOUR + JUMP_STEPS
 # The spans of the averages that changes are measured from.
 HOURS, DAY, DAYS = range(3)
 SPANS = (float(PAST_STEPS), float(STEPS_A_DAY), 4.0 * STEPS_A_DAY)
@@ -66,9 +61,9 @@ HISTORY = np.dtype(
         ("size", "f8"),
         # The mean square of its changes.
         ("unrest", "f8"),
-        # The last three hours, as rings: its values, the same less what RED explains, and its surprises.
-        ("recent", "f8", (2, LONG_STEPS)),
-        ("surprises", "f4", (LONG_STEPS,)),
+        # The last hours, as rings: its values, the same less what RED explains, and its surprises.
+        ("recent", "f8", (2, RECENT_STEPS)),
+        ("surprises", "f4", (RECENT_STEPS,)),
         ("place", "i8"),
         # How far RED expects the variable to have moved since it began, and of that, in this step's change.
         ("explained", "f8"),
@@ -108,7 +103,7 @@ def forget_recent(history: Record, level: float, spans: int) -> None:
     """As if the variable had stood at `level` for the first `spans` of the averages."""
     for series in range(2):
         value = level - series * (history.explained + history.expected_change)
-        for place in range(LONG_STEPS):
+        for place in range(RECENT_STEPS):
             history.recent[series, place] = value
         history.anchors[series] = value
         for span in range(spans):
@@ -122,21 +117,33 @@ def _held(lowest: float, highest: float, average: float) -> float:
 
 @inlined
 def _measure_changes(history: Record, series: int, value: float, steps: int) -> None:
-    """Sets the six measures from `change_hour` on, or those from `unexpected_hour` on."""
+    """Sets the five measures from `change` on, or those from `unexpected` on."""
     recent, averages, place = history.recent[series], history.averages[series], history.place
-    measures, first = history.measures, UNEXPECTED_HOUR if series else CHANGE_HOUR
+    measures, first = history.measures, UNEXPECTED if series else CHANGE
     for back in range(steps):
         recent[place - back] = value
     lowest = highest = value
     for back in range(1, HELD_STEPS):
         lowest, highest = min(lowest, recent[place - back]), max(highest, recent[place - back])
-    measures[first], measures[first + 1] = value - recent[place - STEPS_AN_HOUR], value - averages[HOURS]
-    measures[first + 2] = _held(lowest, highest, averages[HOURS])
-    measures[first + 4] = _held(lowest, highest, averages[DAY])
-    for each in recent:
-        lowest, highest = min(lowest, each), max(highest, each)
-    measures[first + 3] = _held(lowest, highest, history.anchors[series])
-    measures[first + 5] = _held(lowest, highest, averages[DAYS])
+    measures[first] = value - averages[HOURS]
+    measures[first + 1] = _held(lowest, highest, averages[HOURS])
+    measures[first + 3] = _held(lowest, highest, averages[DAY])
+    for back in range(HELD_STEPS, LONG_STEPS):
+        lowest, highest = min(lowest, recent[place - back]), max(highest, recent[place - back])
+    measures[first + 2] = _held(lowest, highest, history.anchors[series])
+    measures[first + 4] = _held(lowest, highest, averages[DAYS])
+
+
+@inlined
+def _measure_jumps(history: Record) -> None:
+    recent, place, lowest, highest = history.recent[1], history.place, math.inf, -math.inf
+    for hour in range(2):
+        kept = (hour + 1) * STEPS_AN_HOUR
+        for back in range(kept - STEPS_AN_HOUR, kept):
+            lowest, highest = min(lowest, recent[place - back]), max(highest, recent[place - back])
+        history.measures[UNEXPECTED_JUMP + hour] = _held(
+            lowest, highest, recent[place + 1 - kept - JUMP_STEPS]
+        )
 
 
 @inlined
@@ -146,8 +153,8 @@ def _measure_surprise(history: Record, surprise: float, steps: int) -> None:
         surprises[history.place - back] = surprise
     for back in range(1, HELD_STEPS):
         least = min(least, surprises[history.place - back])
-    for each in surprises:
-        total += each
+    for back in range(LONG_STEPS):
+        total += surprises[history.place - back]
     history.measures[SURPRISE_HELD], history.measures[SURPRISE_LONG] = least, total / LONG_STEPS
 
 
@@ -182,9 +189,10 @@ def measure(history: Record, sample: Record, of_value: Floats, of_change: Floats
         forget_recent(
             history, history.averages[0, DAY] + cut(value - history.averages[0, DAY], history.size), 1
         )
-    history.place = (history.place + steps) % LONG_STEPS
+    history.place = (history.place + steps) % RECENT_STEPS
     _measure_changes(history, 0, value, steps)
     _measure_changes(history, 1, value - history.explained - history.expected_change, steps)
+    _measure_jumps(history)
     measures[CHANGE_30_MINUTES] = value - history.recent[0, history.place - max(steps, 3)]
     measures[LEVEL] = value - usual.centre if usual.count >= 3 else 0.0
     measures[DAILY_MEAN] += (

@@ -24,6 +24,7 @@ from pipeline.features.measures import (
     RUN,
     SIGNED_COUNT,
     UNEXPECTED,
+    UNEXPECTED_DAY,
     UNEXPECTED_HELD,
     UNSIGNED,
     is_new_state,
@@ -45,21 +46,20 @@ _SIZED = MEASURES[: LEVEL + 1]
 EVIDENCE = (
     *(f"{name}/median" for name in MEASURES),
     *(f"{name}/top" for name in MEASURES),
-    *(f"{name}/deviation" for name in _SIZED),
     *(f"{name}/physical" for name in _SIZED),
     *(f"{name}/size" for name in _SIZED),
     *UNSIGNED,
     *("change_held/mean", "change_days/mean", "surprise", "new_state", "unexpected/red"),
 )
 CIRCUMSTANCES = (
-    *("direction", "nominal", "solar", "motion", "steps_known", "interval", "deviation/physical"),
+    *("direction", "nominal", "solar", "motion", "power", "steps_known", "interval", "deviation/physical"),
     *("switching", "height", "rest/mean", "value/mean", "usual_run", "usual_rest", "regularity"),
     *("weekly_spread", "explained", "suddenness", "seen_before", "others", "peers", "least_size"),
+    *("own_share", "moved_share"),
 )
 FEATURES = EVIDENCE + CIRCUMSTANCES
 FEATURE_COUNT = len(FEATURES)
-TO_TOP, IN_DEVIATIONS = MEASURE_COUNT, 2 * MEASURE_COUNT
-PHYSICAL = IN_DEVIATIONS + len(_SIZED)
+TO_TOP, PHYSICAL = MEASURE_COUNT, 2 * MEASURE_COUNT
 IN_SIZES = PHYSICAL + len(_SIZED)
 PLAIN = IN_SIZES + len(_SIZED)
 REMAINING = PLAIN + len(UNSIGNED)
@@ -71,6 +71,7 @@ PROFILE = np.dtype(
         ("watched", "?"),
         ("solar", "?"),
         ("motion", "?"),
+        ("power", "?"),
         # Its peers measure the same quantity. The first of them keeps their number and their summed drift.
         ("first_peer", "i8"),
         ("peers", "f8"),
@@ -96,7 +97,7 @@ def describe(profiles: Records, variables: tuple[Variable, ...]) -> None:
     first: dict[float, int] = {}
     profiles["first_peer"] = [first.setdefault(each.least_size, j) for j, each in enumerate(variables)]
     profiles["watched"] = [is_watched(each) for each in variables]
-    for name in _CONTEXT_THAT_BREAKS:
+    for name in (*_CONTEXT_THAT_BREAKS, "power"):
         profiles[name] = [each.sensor_class == name for each in variables]
     profiles["history"]["nominal"] = [each.nominal for each in variables]
     profiles["history"]["least_size"] = [each.least_size for each in variables]
@@ -170,8 +171,7 @@ def fill_features(
             value / (peaks.top[side] + margin),
         )
         if each <= LEVEL:
-            out[IN_DEVIATIONS + each], out[PHYSICAL + each] = value * per_deviation, value * per_physical
-            out[IN_SIZES + each] = value * per_size
+            out[PHYSICAL + each], out[IN_SIZES + each] = value * per_physical, value * per_size
         elif each >= SIGNED_COUNT:
             out[PLAIN + each - SIGNED_COUNT] = value
     per_mean, kin, seen_before = 1 / (abs(usual.centre) + 0.01 * size), profiles[profile.first_peer], False
@@ -189,6 +189,7 @@ def fill_features(
         1.0 * history.nominal,
         1.0 * profile.solar,
         1.0 * profile.motion,
+        1.0 * profile.power,
         min(peaks.days, DAYS_KEPT) * STEPS_A_DAY + peaks.steps_today * (peaks.days < 2),
         sample.steps,
         deviation * per_physical,
@@ -206,6 +207,9 @@ def fill_features(
         other,
         direction * (kin.peers_drift - profile.drift) / (kin.peers - 1) if kin.peers > 1 else 0.0,
         history.least_size,
+        # A healthy sensor looks unexpected beside a broken one, but less so, and without having moved.
+        abs(profile.departure) / (abs(profile.departure) + other + 0.1),
+        direction * measures[CHANGE_DAY] / (abs(measures[UNEXPECTED_DAY]) + 0.05 * size),
     )
     for place in range(len(remaining)):
         out[REMAINING + place] = remaining[place]

@@ -21,8 +21,8 @@ from pipeline.training.homes import Home
 from pipeline.variables.table import Records
 
 # The rest of the budget is left for limits and stuck sensors.
-SHARE_OF_BUDGET = 0.95
-THRESHOLDS = np.arange(-3.0, 5.0, 1.5)
+SHARE_OF_BUDGET = 0.75
+THRESHOLDS = np.arange(-3.0, 5.0, 1.0)
 # Rates within this factor of the one wanted are fitted with a line.
 _NEAR = 8.0
 

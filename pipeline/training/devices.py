@@ -7,14 +7,19 @@ import numpy as np
 from pipeline.records import Floats, SensorClass
 from pipeline.training.world import ROWS_AN_HOUR, World
 
-# The least sizes of a temperature, a relative humidity and a concentration of CO2.
-CELSIUS, PERCENT, PPM = 2.0, 8.0, 330.0
+# The least sizes of a temperature, that of a hot thing, a relative humidity and a concentration of CO2.
+CELSIUS, HOT, PERCENT, PPM = 2.0, 10.0, 8.0, 330.0
 
 
 def _read(world: World, values: Floats, noise: float) -> Floats:
     """As a sensor gives it: with noise, and often in coarse steps."""
     values, step = values + world.noise(noise * world.scale(0.2, 2)), noise * world.rng.choice([0.1, 1, 2, 5])
     return (values / step).round() * step
+
+
+def _if_hot(world: World) -> float:
+    """Not every name says that a thing gets hot."""
+    return HOT if world.chance(0.8) else CELSIUS
 
 
 def _plug(world: World, name: str, running: Floats, watts: float, follows: bool = False) -> None:
@@ -30,6 +35,7 @@ def _plug(world: World, name: str, running: Floats, watts: float, follows: bool 
             name,
             np.abs(power + world.noise(world.chance(0.25) * watts * world.scale(0.002, 0.02))),
             follows=follows,
+            power=True,
         )
 
 
@@ -93,10 +99,10 @@ def heat_store(world: World) -> None:
             + world.lag(heat, 2) * world.scale(1, 25)
             - drawn * world.scale(10, 80)
         )
-        world.add("tank", _read(world, warmth, 0.15), CELSIUS)
+        world.add("tank", _read(world, warmth, 0.15), _if_hot(world))
     if world.chance(0.6):
         world.add(
-            "source", _read(world, world.outdoor + world.lag(heat, 0.5) * world.scale(40, 130), 0.3), CELSIUS
+            "source", _read(world, world.outdoor + world.lag(heat, 0.5) * world.scale(40, 130), 0.3), HOT
         )
 
 
@@ -104,10 +110,10 @@ def radiators(world: World) -> None:
     """Near the room's temperature, and far above it while the valve is open."""
     for _ in range(world.rng.integers(1, 4)):
         opened = np.maximum(
-            world.timetable(world.scale(1, 5)) * world.chance(0.6), world.spells(world.scale(0.1, 2), 1.5)
+            world.timetable(world.scale(1, 5)) * world.chance(0.6), world.spells(world.scale(0.04, 2), 1.5)
         )
         warmth = world.lag(opened * np.exp(world.drift(0.4, 40)), world.scale(0.3, 1)) * world.scale(4, 25)
-        world.add("radiator", _read(world, 19 + warmth + world.drift(0.8, 30), 0.1), CELSIUS)
+        world.add("radiator", _read(world, 19 + warmth + world.drift(0.8, 30), 0.1), _if_hot(world))
 
 
 def gauge(world: World) -> None:
@@ -122,6 +128,14 @@ def gauge(world: World) -> None:
                 world, values + world.rng.choice([-1, 1, 1, 1]) * world.scale(8, 300), world.scale(0.05, 1.5)
             ),
         )
+
+
+def spiky(world: World) -> None:
+    """Dust, sound or a network's traffic: mostly low, with many short peaks and now and then a vast one."""
+    for _ in range(world.rng.integers(1, 4)):
+        level = world.drift(world.scale(0.3, 1.3), world.scale(0.05, 1.5))
+        level += world.chance(0.5) * (world.drift(world.scale(0.05, 0.5), 20) + 0.3 * world.daily())
+        world.add("spiky", np.exp(level) * world.scale(1, 300))
 
 
 def constant(world: World) -> None:
@@ -143,7 +157,8 @@ def cold_store(world: World) -> None:
     if world.chance(0.85):
         _plug(world, "compressor", running + defrost * world.between(1.2, 3), world.scale(40, 200))
     if world.chance(0.7):
-        world.add("cold", _read(world, warmth + world.rng.choice([-19, -19, 6]), 0.1), CELSIUS)
+        warmth += world.rng.choice([-19, -19, 6]) + world.drift(world.chance(0.5) * world.scale(0.1, 0.5), 6)
+        world.add("cold", _read(world, warmth, 0.1), CELSIUS * world.chance(0.7))
 
 
 def machine(world: World) -> None:
@@ -191,13 +206,13 @@ def appliances(world: World) -> None:
         )
 
 
-def circuit(world: World) -> None:
+def circuits(world: World) -> None:
     """A few watts of things on standby, which come and go, and now and then something larger."""
-    base = world.scale(2, 80) * np.exp(
-        world.drift(world.scale(0.01, 0.1), 20) + world.noise(world.scale(0.005, 0.08))
-    )
-    used = world.spells(world.scale(0.05, 2), world.scale(0.3, 4), 0.9) * world.scale(5, 300)
-    world.add("circuit", base * (1 + world.spells(0.1, 8, 0.8) * world.scale(0.05, 1)) + used)
+    for _ in range(world.rng.integers(1, 5)):
+        wobble = world.drift(world.scale(0.01, 0.1), 20) + world.noise(world.scale(0.005, 0.08))
+        standby = world.scale(1, 80) * np.exp(wobble) * (1 + world.spells(0.1, 12, 1) * world.scale(0.05, 1))
+        used = world.spells(world.scale(0.05, 2), world.scale(0.3, 4), 0.9) * world.scale(3, 300)
+        world.add("circuit", standby + used, power=True)
 
 
 def taps(world: World) -> None:
@@ -216,7 +231,7 @@ def modulating(world: World) -> None:
     output = (
         output * (1 + world.noise(world.scale(0.02, 0.12))) + world.scale(0.005, 0.3) + world.noise(0.003)
     )
-    world.add("output", output * world.scale(10, 2000), follows=True)
+    world.add("output", output * world.scale(10, 2000), follows=True, power=world.chance(0.6))
 
 
 def solar(world: World) -> None:
@@ -238,21 +253,26 @@ def _battery(world: World, surplus: Floats) -> None:
     for row, gain in enumerate((np.clip(surplus, -most, most) * 100 / (hours * ROWS_AN_HOUR)).tolist()):
         charge[row] = min(max(charge[row - 1] + gain, 8), 100)
     world.add("charge", charge.round())
-    world.add("battery_power", np.diff(charge, prepend=50) * 500)
+    world.add("battery_power", np.diff(charge, prepend=50) * 500, power=True)
 
 
 def building(world: World) -> None:
-    """A meter with opening hours, a weekend, holidays and a part that follows the weather."""
-    opens, closes, hour = world.between(5, 9), world.between(15, 22), world.hours % 24
-    holidays = (world.rng.random(world.days + 8) < 0.015)[(world.hours // 24).astype(int)]
-    busy = ((hour > opens) & (hour < closes)) * np.where(world.weekend | holidays, world.between(0, 0.8), 1)
+    """A meter with opening hours that vary, a weekend, some events, and a part that follows the weather."""
+    day, hour, loose = (world.hours // 24).astype(int), world.hours % 24, world.scale(0.05, 1)
+    opens, closes, level = (
+        world.rng.normal(middle, spread * loose, world.days + 8)[day]
+        for middle, spread in ((world.between(5, 9), 1), (world.between(15, 22), 2), (1, 0.15))
+    )
+    busy = ((hour > opens) & (hour < closes)) * np.where(world.weekend, world.between(0, 0.8), 1) * level
+    busy += world.spells(loose / 2, 3) * world.between(0.1, 0.5)
     use = world.scale(0.2, 3) + world.lag(busy, world.scale(0.2, 2)) * (
         1 + world.drift(world.scale(0.02, 0.12), 20)
     )
     use += np.maximum(world.outdoor - 14, 0) * world.scale(0.002, 0.03) + world.drift(
         world.scale(0.01, 0.08), 2
     )
-    world.add("meter", np.maximum(use, 0) * world.scale(300, 1e5), follows=True)
+    use *= np.exp(world.drift(world.scale(0.02, 0.15), 200))
+    world.add("meter", np.maximum(use, 0) * world.scale(300, 1e5), follows=True, power=True)
 
 
 def switches(world: World) -> None:
@@ -284,15 +304,14 @@ def mains(world: World) -> None:
     others = world.spells(world.scale(2, 12), 0.2) * world.scale(500, 2500) + world.lag(
         world.active, 1
     ) * world.scale(10, 300)
-    world.add(
-        "mains", world.power * world.chance(0.6) + others + world.scale(60, 300) * (1 + world.noise(0.08))
-    )
+    base = world.scale(60, 300) * (1 + world.noise(0.08))
+    world.add("mains", world.power * world.chance(0.6) + others + base, power=True)
 
 
 # Each with the share of homes that have it. The mains come last, as they add up the others.
 DEVICES: dict[Callable[[World], None], float] = {
-    weather: 0.5, rooms: 0.6, heat_store: 0.2, radiators: 0.15, gauge: 0.35,
-    constant: 0.12, cold_store: 0.45, machine: 0.45, timed_job: 0.35,
-    appliances: 0.35, circuit: 0.2, taps: 0.3, modulating: 0.25, solar: 0.25,
+    weather: 0.5, rooms: 0.6, heat_store: 0.25, radiators: 0.25, gauge: 0.35,
+    spiky: 0.15, constant: 0.12, cold_store: 0.45, machine: 0.45, timed_job: 0.35,
+    appliances: 0.35, circuits: 0.3, taps: 0.3, modulating: 0.25, solar: 0.25,
     building: 0.15, switches: 0.3, modes: 0.2, mains: 0.5,
 }  # fmt: skip

@@ -21,6 +21,8 @@ Flags = NDArray[np.bool_]
 PAST, LONGEST = 21 * DAY, 5 * DAY
 # In hours: anything that is over sooner may be a glitch.
 GLITCH = 0.7
+# People plug things in for some hours, so until then a rise of power is no fault, nor is one of a few watts.
+PLUGGED_IN, WATTS = 6.0, (50, 500)
 
 
 class Spoilt(NamedTuple):
@@ -65,9 +67,7 @@ class Victim:
     def after(self, usual: float, values: Floats, times: float = 1.5) -> Spoilt:
         """A fault that is plain once it has clearly outlasted the `usual` hours."""
         plain = max(times * usual, usual + 1.5)
-        return Spoilt(
-            values, plain + max(4.0, plain), (self.hours >= plain) * np.minimum(self.hours / plain, 2)
-        )
+        return Spoilt(values, plain + self.scale(4, 24), self.hours >= plain)
 
     @cached_property
     def range(self) -> Floats:
@@ -99,14 +99,15 @@ class Victim:
         return bool(numeric and peak > rest > -0.05 * peak and rest < 0.45 * peak and self.running.any())
 
     @property
+    def is_blurred(self) -> bool:
+        """It may be a machine whose runs and rests are blurred in means over a longer time."""
+        unknown = not (self.nominal or self.least_size or self.is_load)
+        varies = self.range[0] > 0 and np.ptp(self.range) > 0.08 * self.range[1] and self.running.any()
+        return bool(unknown and self.interval >= 0.25 and varies)
+
+    @property
     def cycles(self) -> bool:
-        """A load, or a machine whose runs and rests are blurred in means over a longer time."""
-        blurred = (
-            not (self.nominal or self.least_size)
-            and self.interval >= 0.25
-            and np.ptp(self.range) > 0.2 * self.range[1] > 0
-        )
-        return bool(self.is_load or (blurred and self.range[0] > 0 and self.running.any()))
+        return self.is_load or self.is_blurred
 
     @property
     def is_gauge(self) -> bool:
@@ -120,23 +121,26 @@ def course(victim: Victim, hours: float) -> Floats:
     return shapes[victim.rng.choice(3, p=[0.45, 0.45, 0.1])]
 
 
-def _moved(
-    victim: Victim, move: NDArray[Any], hours: float, soonest: float = 0.3, worth: float = 1.0
-) -> Spoilt:
+def _moved(victim: Victim, move: NDArray[Any], hours: float, soonest: float = 0.3) -> Spoilt:
     """A smaller move must last longer, and in a home's first days it counts for little."""
     size = abs(move) / victim.noticeable
+    if victim.sensor_class == SensorClass.POWER and move.max() > 0:
+        soonest, hours = PLUGGED_IN, hours + PLUGGED_IN
     plain = (size >= min(0.65, 0.9 * size.max())) & (
-        victim.hours >= max(soonest, min(1.1 / size.max() ** 2, 2))
+        victim.hours >= max(soonest, 1.1 / max(size.max() ** 2, 0.55))
     )
     return Spoilt(
         victim.values + move,
         hours,
-        worth * plain * np.minimum(size / 1.6, 1) ** (3.5 if victim.young else 0.7),
+        plain * np.minimum(size / 1.6, 1) ** (3.5 if victim.young else 0.7),
     )
 
 
 def _signed_size(victim: Victim, least: float) -> float:
     size = victim.noticeable * (victim.scale(least, 3) if victim.rng.random() < 0.9 else victim.scale(3, 30))
+    if victim.sensor_class == SensorClass.POWER:
+        falls = victim.rng.random() < 0.4
+        return -victim.past.min() * victim.rng.uniform(0.7, 1) if falls else max(size, victim.scale(*WATTS))
     can_fall = not 0 <= victim.past.min() < size
     return -size if can_fall and victim.rng.random() < 0.5 else size
 
@@ -146,18 +150,21 @@ def quick_offset(victim: Victim) -> Spoilt | None:
         return None
     onset = victim.scale(0.1, 3)
     move = _signed_size(victim, 0.45) * course(victim, onset)
-    return _moved(
-        victim, move, onset + victim.scale(3, 7), GLITCH if onset < 0.3 else 0.3, 2.5 if victim.young else 6
-    )
+    return _moved(victim, move, onset + victim.scale(3, 7), GLITCH if onset < 0.3 else 0.3)
+
+
+def _drift(victim: Victim, onset: float) -> Spoilt | None:
+    if not victim.is_gauge:
+        return None
+    return _moved(victim, _signed_size(victim, 1.1) * course(victim, onset), onset + victim.scale(2, 10))
 
 
 def slow_offset(victim: Victim) -> Spoilt | None:
-    if not victim.is_gauge:
-        return None
-    onset = victim.scale(3, 110)
-    return _moved(
-        victim, _signed_size(victim, 1.1) * course(victim, onset), onset + victim.scale(2, 10), worth=1.6
-    )
+    return _drift(victim, victim.scale(3, 40))
+
+
+def creeps(victim: Victim) -> Spoilt | None:
+    return _drift(victim, victim.scale(40, 110))
 
 
 def swings(victim: Victim) -> Spoilt | None:
@@ -199,7 +206,7 @@ def runs_on(victim: Victim) -> Spoilt | None:
         victim.past > victim.range[0] + min(0.6 * (level - victim.range[0]), 0.25 * np.ptp(victim.range))
     )
     noise = victim.rng.normal(1, victim.scale(0.005, 0.1), len(victim.values))
-    return victim.after(usual, level * noise) if usual < 6 else None
+    return victim.after(usual, level * noise) if usual < 7 else None
 
 
 def stops(victim: Victim) -> Spoilt | None:
@@ -210,6 +217,12 @@ def stops(victim: Victim) -> Spoilt | None:
     if victim.sensor_class == SensorClass.SOLAR:
         return victim.after(24, values)
     return victim.after(usual, values * (victim.rng.random() < 0.7)) if usual < 12 else None
+
+
+def stops_cycling(victim: Victim) -> Spoilt | None:
+    """A machine that always draws something, like one with a variable speed, stays at its lowest."""
+    usual = victim.longest(~victim.running) if victim.is_blurred else np.inf
+    return victim.after(usual, np.full_like(victim.values, victim.range[0]), 2) if usual < 9 else None
 
 
 def leaks(victim: Victim) -> Spoilt | None:
@@ -285,6 +298,19 @@ def out_of_turn(victim: Victim) -> Spoilt | None:
     )
 
 
+def ignores_timetable(victim: Victim) -> Spoilt | None:
+    """What runs to a timetable stays on when it should stop, or stays off when it should start."""
+    if not victim.follows or victim.sensor_class != SensorClass.POWER:
+        return None
+    low, high = np.quantile(victim.past, [0.15, 0.85])
+    change = victim.values[0] - victim.values
+    move = np.where(abs(change) > 0.3 * (high - low), change * victim.rng.uniform(0.6, 1), 0)
+    off = abs(move) > 0.45 * (high - low)
+    wrong = np.cumsum(off) * victim.interval
+    hours = victim.hours[np.argmax(wrong >= victim.scale(6, 14))]
+    return Spoilt(victim.values + move, hours, off & (wrong > 2)) if 0 < hours < 30 else None
+
+
 def state_sticks(victim: Victim) -> Spoilt | None:
     if not victim.nominal:
         return None
@@ -306,12 +332,17 @@ def new_state(victim: Victim) -> Spoilt | None:
 
 # Each with its weight among the families that suit a variable.
 FAMILIES: dict[Callable[[Victim], Spoilt | None], float] = {
-    quick_offset: 13, slow_offset: 7, swings: 0.8, error_code: 0.7,
-    glitch: 1.2, runs_on: 7, stops: 9, leaks: 2,
-    gain: 4, short_cycles: 5, sticks_midway: 4, out_of_turn: 16, state_sticks: 8, new_state: 1,
+    quick_offset: 22, slow_offset: 6, creeps: 3, swings: 0.8, error_code: 0.7,
+    glitch: 1.2, runs_on: 7, stops: 12, stops_cycling: 20, leaks: 4,
+    gain: 4, short_cycles: 12, sticks_midway: 4, out_of_turn: 16,
+    ignores_timetable: 24, state_sticks: 8, new_state: 3,
 }  # fmt: skip
 # The share of faults of a gauge that others of its quantity have too, as when the heating fails.
-_TOGETHER: dict[Callable[[Victim], Spoilt | None], float] = {slow_offset: 0.3, quick_offset: 0.05}
+_TOGETHER: dict[Callable[[Victim], Spoilt | None], float] = {
+    slow_offset: 0.45,
+    creeps: 0.1,
+    quick_offset: 0.05,
+}
 
 
 def _victim(

@@ -5,27 +5,27 @@ from typing import Any
 
 import lightgbm
 import numpy as np
+from scipy.special import expit
 
 from pipeline.detectors.unusual.forest import FIRST_TREES, LEAF, NODE, Forest
 from pipeline.features.vector import CIRCUMSTANCES, EVIDENCE, FEATURES
 from pipeline.records import Floats
 from pipeline.training.corpus import Source
-from pipeline.training.examples import Examples, Singles
+from pipeline.training.examples import Episode, Singles
+from pipeline.training.loss import PRIOR, BagLoss
 from pipeline.variables.table import Records
 
 TREES = 240
-# What a family's faults count for. The rare and subtle ones would be given up for the common ones.
-IMPORTANCE, _UNNAMED = {"out_of_turn": 3.5, "gain": 6.0, "runs_on": 0.6, "leaks": 0.6, "stops": 1.5}, 3.0
-# A healthy row with this weighted chance of being a fault is always kept, and any other with this chance at
-# least.
-_HARD, _LEAST_KEPT = 0.15, 0.03
+_ROUGH_TREES = 100
+# A healthy day with this weighted chance of being a fault is always kept, and any other with this chance at
+# least. It keeps this many rows.
+_HARD, _LEAST_KEPT, _ROWS_KEPT = 0.03, 0.08, 6
 _PARAMETERS = {
-    "objective": "binary",
     "learning_rate": 0.1,
     "num_leaves": 24,
     "max_depth": 8,
     "min_data_in_leaf": 60,
-    "lambda_l2": 50.0,
+    "lambda_l2": 10.0,
     "max_delta_step": 4.0,
     "feature_fraction": 0.3,
     "max_bin": 63,
@@ -40,15 +40,16 @@ _PARAMETERS = {
 }
 
 
-def stack(sources: Sequence[Source]) -> tuple[Singles, Floats, Floats]:
-    """Features, labels and weights."""
-    examples = [source.examples for source in sources]
-    labels = np.concatenate([each.faults >= 0 for each in examples]).astype(float)
-    return (
-        np.concatenate([each.features for each in examples]),
-        labels,
-        np.concatenate([each.weights for each in examples]),
-    )
+def episodes_of(sources: Sequence[Source]) -> list[Episode]:
+    return [episode for source in sources for episode in source.episodes]
+
+
+def stack(episodes: Sequence[Episode]) -> Singles:
+    return np.concatenate([each.features for each in episodes])
+
+
+def by_episode(of_rows: Floats, episodes: Sequence[Episode]) -> list[Floats]:
+    return np.split(of_rows, np.cumsum([len(each.features) for each in episodes])[:-1])
 
 
 def _mean(tree: dict[str, Any]) -> tuple[float, float]:
@@ -59,64 +60,58 @@ def _mean(tree: dict[str, Any]) -> tuple[float, float]:
     return (left * on_left + right * on_right) / (on_left + on_right), on_left + on_right
 
 
-def nodes_of(booster: lightgbm.Booster) -> Records:
-    trees, nodes = [each["tree_structure"] for each in booster.dump_model()["tree_info"]], []
+def nodes_of(booster: lightgbm.Booster, prior: float = 0.0) -> Records:
+    """The first tree takes the `prior`, so that the sum of the first few is an estimate already."""
+    dumped, nodes = booster.dump_model()["tree_info"], []
+    trees = [(each["tree_structure"], prior * (each is dumped[0])) for each in dumped]
     # The list grows as it is walked, so the roots come first and every node before its children.
-    for tree in trees:
+    for tree, added in trees:
+        value = _mean(tree)[0] + added
         if "leaf_value" in tree:
-            nodes.append((LEAF, 0, 0.0, tree["leaf_value"]))
+            nodes.append((LEAF, 0, 0.0, value))
         else:
-            nodes.append(
-                (tree["split_feature"], len(trees), np.clip(tree["threshold"], -1e30, 1e30), _mean(tree)[0])
-            )
-            trees += tree["left_child"], tree["right_child"]
+            nodes.append((tree["split_feature"], len(trees), np.clip(tree["threshold"], -1e30, 1e30), value))
+            trees += (tree["left_child"], added), (tree["right_child"], added)
     return np.array(nodes, NODE)
 
 
-def _importance(examples: Examples) -> Floats:
-    """By row. Faults of a sensor that says nothing of itself have less to go by, and so count for more."""
-    by_fault = np.array([*(IMPORTANCE.get(family, 1.0) for family in examples.families), 1.0])
-    offsets = np.array([*(family == "quick_offset" for family in examples.families), False])
-    unnamed = offsets[examples.faults] & (examples.features[:, FEATURES.index("least_size")] == 0)
-    return by_fault[examples.faults] * np.where(unnamed, _UNNAMED, 1)
-
-
 def _train(
-    sources: Sequence[Source], seed: int, trees: int, every: int = 1, without: Sequence[str] = ()
+    episodes: Sequence[Episode], seed: int, trees: int, without: Sequence[str] = ()
 ) -> lightgbm.Booster:
-    features, labels, weights = (each[::every] for each in stack(sources))
+    features, parameters = stack(episodes), _PARAMETERS | {"seed": seed}
     features[:, [FEATURES.index(name) for name in without]] = 0
-    parameters = _PARAMETERS | {"seed": seed}
-    weights = (
-        weights * np.concatenate([_importance(each.examples) for each in sources]) if every == 1 else weights
-    )
-    return lightgbm.train(
-        parameters, lightgbm.Dataset(features, labels, weight=weights, params=parameters), trees
-    )
+    rows = lightgbm.Dataset(features, np.zeros(len(features)), params=parameters)
+    return lightgbm.train(parameters | {"objective": BagLoss(episodes)}, rows, trees)
+
+
+def _log_odds(booster: lightgbm.Booster, features: Singles, trees: int | None = None) -> Floats:
+    return PRIOR + np.asarray(booster.predict(features, raw_score=True, num_iteration=trees, num_threads=1))
 
 
 def thinned(sources: Sequence[Source], seed: int) -> list[Source]:
-    """Drops most of the healthy rows that a rough model already finds easy. Those that stay weigh more."""
-    rough, rng, kept = _train(sources, seed, 50, every=6), np.random.default_rng(seed), []
+    """Drops most of the healthy days and rows that a rough model finds easy. What stays weighs more."""
+    some = [each._replace(weight=4 * each.weight) for each in episodes_of(sources)[::4]]
+    rough, rng, kept = _train(some, seed, _ROUGH_TREES), np.random.default_rng(seed), []
     for source in sources:
-        features, weights, faults, families = source.examples
-        error = weights * rough.predict(features, num_threads=1)
-        chance = np.where(faults >= 0, 1, np.clip(error / _HARD, _LEAST_KEPT, 1))
-        keep = rng.random(len(chance)) < chance
-        kept.append(
-            Source(source.home, Examples(features[keep], (weights / chance)[keep], faults[keep], families))
-        )
+        episodes = [each for each in source.episodes if each.family]
+        healthy = [each for each in source.episodes if not each.family]
+        found = by_episode(_log_odds(rough, stack(healthy)), healthy) if healthy else []
+        for episode, suspicion in zip(healthy, found, strict=True):
+            chance = np.clip(episode.weight * expit(suspicion.max()) / _HARD, _LEAST_KEPT, 1)
+            if rng.random() < chance:
+                episodes.append(
+                    Episode(episode.features[np.argsort(-suspicion)[:_ROWS_KEPT]], episode.weight / chance)
+                )
+        kept.append(Source(source.home, episodes))
     return kept
 
 
 def fit(sources: Sequence[Source], seed: int, trees: int = TREES, without: Sequence[str] = ()) -> Forest:
     """Its threshold is yet to be calibrated. It does not use the features named in `without`."""
-    booster = _train(sources, seed, trees, without=without)
-    faulty = np.concatenate([each.examples.features[each.examples.faults >= 0][::5] for each in sources])
-    first, whole = (
-        np.asarray(booster.predict(faulty, raw_score=True, num_iteration=n, num_threads=1))
-        for n in (FIRST_TREES, trees)
-    )
+    episodes = episodes_of(sources)
+    booster = _train(episodes, seed, trees, without)
+    faulty = stack([each for each in episodes if each.family])[::5]
+    first, whole = (_log_odds(booster, faulty, count) for count in (FIRST_TREES, trees))
     near = abs(whole) < 2
     most_added = float(np.quantile((whole - first)[near], 0.99)) if near.any() else np.inf
-    return Forest(nodes_of(booster), booster.num_trees(), most_added, 0.0, 1.3, "")
+    return Forest(nodes_of(booster, PRIOR), booster.num_trees(), most_added, 0.0, 1.3, "")

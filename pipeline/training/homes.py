@@ -10,7 +10,7 @@ from msgspec import structs
 
 from pipeline.files import read_files
 from pipeline.join import Joiner, JoinState
-from pipeline.records import DAY, Block, Floats, Integers, Reading, Role, SensorClass, Variable
+from pipeline.records import DAY, HOUR, Block, Floats, Integers, Reading, Role, SensorClass, Variable
 from pipeline.settings import Settings
 
 # A shorter history has too few ordinary days to size a fault by.
@@ -38,6 +38,17 @@ class Home:
     def block(self, start: int = 0, stop: int | None = None, values: Floats | None = None) -> Block:
         times, rows = self.times[start:stop], self.values[start:stop] if values is None else values
         return Block(self.variables, start, rows, True, times, times, self.local[start:stop])
+
+    def hourly(self) -> "Home":
+        """As if it reported each hour's means, and its states on the hour."""
+        first = np.flatnonzero(np.diff(self.times // HOUR, prepend=-1))
+        totals, counts = (
+            np.add.reduceat(each, first)
+            for each in (np.nan_to_num(self.values), 1.0 * np.isfinite(self.values))
+        )
+        means = totals / np.where(counts, counts, np.nan)
+        values = np.where([each.nominal for each in self.variables], self.values[first], means)
+        return replace(self, times=self.times[first], local=self.local[first], values=values)
 
     def unnamed(self, columns: range | list[int]) -> "Home":
         """As if these columns were called x1, x2 and so on."""

@@ -19,7 +19,7 @@ from pipeline.training.world import ROWS_AN_HOUR, Column, World
 # A Monday, 5 January 2026.
 _START = 1_767_571_200_000
 # The rows that make one reading, each as often as it is listed.
-_RATES = (1, 1, 2, 2, 2, 3, 6, 12)
+_RATES = (1, 1, 2, 2, 2, 3, 6, 12, 12)
 ERROR_CODES = (-127.0, 85.0, 0.0, 255.0, 999.0, 6553.5, -3276.8, 65535.0)
 
 
@@ -45,7 +45,7 @@ def simulated_home(name: str, rng: np.random.Generator, subtle: bool = False) ->
             bystander(world)
         while not any(column.follows for column in world.columns):
             (modulating, modulating, solar, solar, machine, modes)[rng.integers(6)](world)
-    elif rng.random() < 0.1:
+    elif rng.random() < 0.15:
         world, rate = World(rng, 90), rng.choice([6, 12, 12])
         building(world)
     else:

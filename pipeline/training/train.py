@@ -8,7 +8,7 @@ import numpy as np
 from pipeline.detectors.unusual.forest import Forest
 from pipeline.training.calibration import log_odds, platt_scaling, rates, rescaled, threshold_and_slope
 from pipeline.training.corpus import Source, real_sources, simulated_sources
-from pipeline.training.fit import TREES, fit, stack, thinned
+from pipeline.training.fit import TREES, by_episode, episodes_of, fit, stack, thinned
 from pipeline.training.homes import Home
 
 # Few homes have rooms, so with fewer folds each forest would miss too many of them.
@@ -49,10 +49,13 @@ def train(
         names = [home.name for home in homes[fold::FOLDS]]
         say(f"Fitting without {', '.join(names)}")
         forest = fit([each for each in sources if each.home not in names], seed, trees, without)
-        features, labels, weights = stack([each for each in sources if each.home in names])
-        judged.append((log_odds(forest, features), labels, weights))
+        episodes = episodes_of([each for each in sources if each.home in names])
+        for episode, own in zip(
+            episodes, by_episode(log_odds(forest, stack(episodes)), episodes), strict=True
+        ):
+            judged.append((own.max(), bool(episode.family), episode.weight))
         left_out |= dict.fromkeys(names, forest)
-    line = platt_scaling(*(np.concatenate(each) for each in zip(*judged, strict=True)))
+    line = platt_scaling(*np.array(judged).T)
     left_out = {name: rescaled(forest, *line) for name, forest in left_out.items()}
     base, slope = threshold_and_slope([rates(home, left_out[home.name]) for home in homes])
     say("Fitting on every home")

@@ -53,6 +53,7 @@ class World:
         *,
         nominal: bool = False,
         follows: bool = False,
+        power: bool = False,
         context: SensorClass | None = None,
     ) -> None:
         role = Role.WATCHED if context is None else Role.CONTEXT
@@ -61,7 +62,7 @@ class World:
             nominal,
             role=role,
             least_size=size,
-            sensor_class=context or SensorClass.OTHER,
+            sensor_class=context or (SensorClass.POWER if power else SensorClass.OTHER),
         )
         self.columns.append(Column(variable, np.asarray(values, float), follows))
 

@@ -84,6 +84,7 @@ def described(
     if limits and limits.hold is None:
         limits = structs.replace(limits, hold=built_in.hold if built_in else "0s")
     muted = old.name in choices.muted
+    least_size = physics.least_size(f"{old.name} {about.label or ''}", found.quantity, fahrenheit)
     return structs.replace(
         old,
         role=role,
@@ -91,7 +92,7 @@ def described(
         label=about.label,
         unit=f"{about.unit}/h" if about.unit and old.kind is Kind.COUNTER else about.unit,
         muted=muted,
-        least_size=physics.least_size(found.quantity, fahrenheit) if old.kind is Kind.GAUGE else 0.0,
+        least_size=least_size if old.kind is Kind.GAUGE else 0.0,
         sensor_class=found.sensor_class,
         class_reason=found.reason,
         quantity=found.quantity if found.quantity not in ("derived", "measure") else "",

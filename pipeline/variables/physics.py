@@ -1,7 +1,7 @@
 """What is known of each class of sensor before any home has been seen."""
 
 from pipeline.records import Limits, SensorClass
-from pipeline.variables.names import tokens
+from pipeline.variables.names import groups_in, tokens
 
 # Temperatures are in °C. docs/sensors.md gives the reasons.
 _LIMITS = {
@@ -14,6 +14,8 @@ _LIMITS = {
 }
 # The least that counts as the spread of a quantity. A fifth of it is a sensor's own accuracy.
 _LEAST_SIZES = {"temperature": 2.0, "humidity": 8.0, "co2": 330.0}
+# That of a radiator, a tank or an oven.
+_LEAST_SIZE_IF_HOT = 10.0
 # The values that mean degrees Fahrenheit, since no such place is that warm in degrees Celsius.
 _FAHRENHEIT_RANGES = {
     SensorClass.ROOM: (45, 105),
@@ -34,8 +36,9 @@ def built_in_limits(sensor_class: SensorClass, fahrenheit: bool) -> Limits | Non
     return limits
 
 
-def least_size(quantity: str, fahrenheit: bool) -> float:
-    return _LEAST_SIZES.get(quantity, 0.0) * (1.8 if fahrenheit else 1)
+def least_size(name: str, quantity: str, fahrenheit: bool) -> float:
+    hot = quantity == "temperature" and "hot" in groups_in(name)
+    return (_LEAST_SIZE_IF_HOT if hot else _LEAST_SIZES.get(quantity, 0.0)) * (1.8 if fahrenheit else 1)
 
 
 def stated_fahrenheit(name: str, unit: str | None) -> bool | None:

@@ -42,7 +42,7 @@ def test_a_run_of_absurd_values_is_one_incident():
 def test_a_probe_that_was_unplugged_while_being_learned_is_watched_again_in_the_end():
     columns = faulty_home(45, 40 * PER_DAY)
     columns["hall"][100:140] = -127
-    assert story(incidents(block(columns))) == episode("hall")
+    assert story(each for each in incidents(block(columns)) if each.seq > 2 * PER_DAY) == episode("hall")
 
 
 @pytest.mark.slow

@@ -5,7 +5,10 @@ from datetime import timedelta
 import numpy as np
 import pytest
 
-from tests.alerts.streams import PER_DAY, PER_HOUR, STEP, block, home, incidents, smoothed, story
+from pipeline.events import moment
+from tests.alerts.streams import PER_DAY, PER_HOUR, START, STEP, block, home, incidents, smoothed, story
+
+LAST_HOURS = 35 * PER_DAY - 5 * PER_HOUR
 
 
 def greenhouse(seed, days):
@@ -26,9 +29,8 @@ def greenhouse(seed, days):
 @pytest.fixture(scope="module")
 def caught():
     """The incidents that name the climate unit for its fault, in twenty greenhouses."""
-    last_hours = 35 * PER_DAY - 5 * PER_HOUR
     events = (event for seed in range(20) for event in incidents(block(greenhouse(seed, 35))))
-    return [each for each in events if each.seq >= last_hours and story([each]) == [("open", "climate_unit")]]
+    return [each for each in events if each.seq >= LAST_HOURS and story([each]) == [("open", "climate_unit")]]
 
 
 @pytest.mark.slow
@@ -40,7 +42,8 @@ def test_its_incident_expects_what_the_machine_should_do_and_tells_when_it_began
     causes = [event.variables[0] for event in caught]
     assert all(cause.low <= cause.expected <= cause.high for cause in causes)
     assert np.mean([cause.low <= 0 <= cause.high for cause in causes]) > 0.75
-    assert all(event.time - event.started >= timedelta(hours=2) for event in caught)
+    began = moment(START + LAST_HOURS * STEP)
+    assert np.mean([abs(event.started - began) <= timedelta(minutes=30) for event in caught]) > 0.75
 
 
 @pytest.mark.slow

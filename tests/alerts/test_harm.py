@@ -74,7 +74,7 @@ def test_red_forgets_nothing_of_a_halted_machine_and_batching_does_not_matter():
 def test_nothing_is_learned_from_a_variable_that_may_not_learn():
     columns = home(26)
     columns["hall"][FAULT:] += 1.5
-    rows, watcher = block(columns), Watcher()
+    rows, watcher = block(columns), Watcher(normal_after="30d")
     watcher.process(part(rows, 0, FAULT))
 
     def learned():

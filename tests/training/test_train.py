@@ -6,10 +6,14 @@ from click.testing import CliRunner
 from pipeline.cli import main
 from pipeline.detectors.unusual.forest import load_forest
 from pipeline.features.vector import EVIDENCE, FEATURE_COUNT
+from pipeline.records import Variable
 from pipeline.training import fit
 from pipeline.training.calibration import THRESHOLDS, log_odds, platt_scaling, threshold_and_slope
 from pipeline.training.corpus import simulated_sources
+from pipeline.training.examples import Episode
 from pipeline.training.faults import FAMILIES, plant
+from pipeline.training.homes import Home
+from pipeline.training.loss import PRIOR, BagLoss
 from pipeline.training.simulated import simulated_home
 from tests.alerts.streams import PER_DAY, START, STEP, block, episode, home, incidents, story
 
@@ -21,21 +25,46 @@ def sources():
 
 @pytest.mark.slow
 def test_the_kernel_adds_up_the_trees_as_lightgbm_does(sources):
-    features, labels, weights = fit.stack(sources)
+    episodes = fit.episodes_of(sources)
+    features = fit.stack(episodes)
     booster = lightgbm.train(
-        {"objective": "binary", "verbosity": -1, "num_threads": 1},
-        lightgbm.Dataset(features, labels, weight=weights),
+        {"objective": BagLoss(episodes), "verbosity": -1, "num_threads": 1},
+        lightgbm.Dataset(features, np.zeros(len(features))),
         10,
     )
-    forest = load_forest()._replace(nodes=fit.nodes_of(booster), trees=10)
-    assert (
-        np.isclose(log_odds(forest, features), booster.predict(features, raw_score=True), atol=1e-4).mean()
-        > 0.999
-    )
+    forest = load_forest()._replace(nodes=fit.nodes_of(booster, PRIOR), trees=10)
+    expected = PRIOR + booster.predict(features, raw_score=True)
+    assert np.ptp(expected) > 1
+    assert np.isclose(log_odds(forest, features), expected, atol=1e-4).mean() > 0.999
+
+
+def test_a_healthy_day_costs_one_false_alarm_however_long_it_looks_wrong():
+    loss = BagLoss([Episode(np.zeros((20, FEATURE_COUNT), np.float32), 3.0)])
+    for wrong in (1, 15):
+        gradient, _ = loss(np.where(np.arange(20) < wrong, 15.0, 0.0))
+        assert gradient[:wrong].sum() == pytest.approx(3, rel=1e-3)
+        assert gradient[wrong:].sum() == pytest.approx(0, abs=1e-6)
+
+
+def test_a_fault_need_only_be_seen_once_and_sooner_is_better():
+    rows = np.zeros((10, FEATURE_COUNT), np.float32)
+    loss = BagLoss([Episode(rows, 1.0, "swings", np.arange(10) / 10, np.ones(10))])
+    never, late, early = (-loss(15.0 * (np.arange(10) == seen))[0].sum() for seen in (-1, 9, 0))
+    assert never == pytest.approx(1, abs=0.02)
+    assert 0.2 < late < 0.8
+    assert early == pytest.approx(0, abs=1e-3)
+
+
+def test_an_hourly_copy_has_the_means_of_numbers_and_the_first_of_states():
+    variables, times = (Variable("hall"), Variable("mode", True)), START + STEP * np.arange(18)
+    values = np.column_stack([[*range(10), *[np.nan] * 8], np.arange(18) % 4]).astype(float)
+    hourly = Home("", variables, variables, times, times, values).hourly()
+    np.testing.assert_array_equal(hourly.values, [[2.5, 0], [7.5, 2], [np.nan, 0]])
+    np.testing.assert_array_equal(hourly.times, times[::6])
 
 
 def test_more_evidence_never_makes_the_shipped_model_less_suspicious(sources):
-    features, rng = fit.stack(sources)[0], np.random.default_rng(0)
+    features, rng = fit.stack(fit.episodes_of(sources)), np.random.default_rng(0)
     more = features + abs(features) * rng.random(features.shape, np.float32) * (
         np.arange(FEATURE_COUNT) < len(EVIDENCE)
     )
@@ -59,7 +88,7 @@ def test_calibration_recovers_a_known_line_and_a_known_threshold():
     predicted = rng.normal(0, 3, 20_000)
     labels = (rng.random(20_000) < 1 / (1 + np.exp(1 - 0.6 * predicted))).astype(float)
     assert platt_scaling(predicted, labels, np.ones(20_000)) == pytest.approx((0.6, -1), abs=0.06)
-    assert threshold_and_slope([0.475 * np.exp((1 - THRESHOLDS) / 1.2)]) == pytest.approx((1, 1.2))
+    assert threshold_and_slope([0.375 * np.exp((1 - THRESHOLDS) / 1.2)]) == pytest.approx((1, 1.2))
 
 
 def write_home(path, days):

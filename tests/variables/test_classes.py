@@ -194,6 +194,12 @@ def test_a_home_in_fahrenheit_gets_its_limits_in_fahrenheit(first):
     assert (limits, output.anomalies) == ([(14, None), (50, None), (None, 44.6)], [])
 
 
+def test_a_thing_that_gets_hot_must_move_further_to_count():
+    rows = np.full(PER_DAY, 21.0)
+    found, _ = described(dict.fromkeys(("hall_temp", "hall_radiator_temp", "tank_temp", "tank_level"), rows))
+    assert [each.least_size for each in found.values()] == [2, 10, 10, 0]
+
+
 def test_a_probe_that_starts_at_85_is_still_in_celsius():
     found, output = described({"bedroom_temp": np.r_[85.0, np.full(PER_DAY, 21.0)]})
     assert (found["bedroom_temp"].limits.below, output.anomalies) == (7, [])

@@ -48,8 +48,6 @@ NOTHING, RAISED, STILL_RAISED, RECOVERED = range(4)
 CALM, CALM_STEPS = 0.7, 2 * STEPS_AN_HOUR
 # What the owner has called fine may come again this much larger.
 TOLERANCE = 1.5
-# In a gauge's usual peak of change and its size, added up.
-FAR_OUT = 5.0
 # For this long after a change has become normal, the way back is known for what it is.
 WAY_BACK = 42.0 * DAY
 # After the spans of the averages: the departures from the density and from the week, in their deviations.
@@ -162,6 +160,16 @@ def halted_cycle(profile: Record, sample: Record) -> int:
 
 
 @inlined
+def drop_ordinary_reasons(alarm: Record, profile: Record) -> None:
+    """A measure that is within its usual peak explains nothing to an owner, whatever the trees made of it."""
+    for each in range(MEASURE_COUNT):
+        own = measure_behind(profile, each)
+        value = profile.history.measures[own]
+        if abs(value) <= profile.peaks.top[side_of(own, value)]:
+            alarm.support[each] = 0.0
+
+
+@inlined
 def main_reason(alarm: Record, profile: Record, sample: Record) -> int:
     halted = halted_cycle(profile, sample)
     if halted >= 0:
@@ -174,6 +182,12 @@ def main_reason(alarm: Record, profile: Record, sample: Record) -> int:
         suits = cycles if each >= RUN else each >= SIGNED_COUNT or not profile.history.nominal
         if suits and alarm.support[each] > alarm.support[reason]:
             reason = each
+    if reason in (SURPRISE_HELD, SURPRISE_LONG) and not profile.history.nominal:
+        # Any large move is surprising too, but only the move has a direction to answer or to excuse.
+        for each in (CHANGE_HELD, CHANGE_DAY, CHANGE_DAYS):
+            change = profile.history.measures[each]
+            if abs(change) > 2 * usual_peak(profile.peaks, each, change, profile.history.size):
+                return each
     return measure_behind(profile, reason)
 
 
@@ -200,17 +214,6 @@ def has_long_halted(profile: Record, sample: Record) -> bool:
     top, measures, halted = profile.peaks.top, profile.history.measures, halted_cycle(profile, sample)
     cycles = profile.peaks.days >= 2 and max(top[HIGH], top[REST]) < 4 * STEPS_AN_HOUR
     return cycles and halted in (RUN, REST) and measures[halted] > 3 * top[halted] + STEPS_AN_HOUR
-
-
-@inlined
-def is_far_out(profile: Record) -> bool:
-    """A gauge has held a change far larger than any that the trees, which cannot extrapolate, tell apart."""
-    history = profile.history
-    if history.nominal or abs(history.usual.rest) < history.size or profile.peaks.days < 2:
-        return False
-    change = history.measures[CHANGE_HELD]
-    usual = usual_peak(profile.peaks, CHANGE_HELD, change, history.size) + history.size
-    return abs(change) > FAR_OUT * usual
 
 
 @inlined

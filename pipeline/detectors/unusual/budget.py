@@ -10,12 +10,12 @@ from pipeline.variables.table import Record
 DEFAULT_BUDGET, USUAL_WIDTH = 0.5, 30
 # Incidents count against the budget for about this long.
 SPENDING_DAYS, LEAST_DUE = 5, 1.5
-# At first a variable has shown few of its habits, so its incidents are made rarer by this, in logs.
-YOUNG_DAYS, YOUTH = 12, 0.45
 # A level of `sensitivity` makes a variable's incidents this many times as frequent.
 SENSITIVITY = 5.0
 # Twice the ratio is this power of two rarer, which is about how rarity grows with the size of a change.
 RATIO_POWER = 2.5
+# A change of more than this many usual peaks is an error code, and no stranger for its size.
+LARGEST_DEPARTURE = 100.0
 
 
 @inlined
@@ -32,10 +32,9 @@ def key_threshold(policy: Record) -> float:
 
 
 @inlined
-def variable_threshold(policy: Record, sensitivity: float, spent: float, days: int) -> float:
+def variable_threshold(policy: Record, sensitivity: float, spent: float) -> float:
     """A variable shares its part of the budget with its recent alarms, so a restless one deafens no other."""
-    youth = YOUTH if days < YOUNG_DAYS else 0.0
-    return policy.threshold + policy.slope * (math.log1p(spent) + youth - sensitivity * math.log(SENSITIVITY))
+    return policy.threshold + policy.slope * (math.log1p(spent) - sensitivity * math.log(SENSITIVITY))
 
 
 @inlined
@@ -44,6 +43,10 @@ def ratio_of(excess: float, slope: float) -> float:
     return math.exp(min(excess / (RATIO_POWER * slope), 10.0))
 
 
-def score_of(ratio: float, incidents_per_week: float = DEFAULT_BUDGET) -> float:
-    """About -log10 of the share of steps in which such a departure begins."""
-    return math.log10(7 * STEPS_A_DAY / incidents_per_week) + RATIO_POWER * math.log10(max(ratio, 1.0))
+def score_of(ratio: float, departure: float, incidents_per_week: float) -> float:
+    """About -log10 of the share of steps in which such a departure begins.
+
+    To the trees all vast changes are alike, so the change over its usual peak counts too.
+    """
+    rarity = 7 * STEPS_A_DAY / incidents_per_week * max(ratio, 1.0) ** RATIO_POWER
+    return math.log10(rarity * min(max(abs(departure), 1.0), LARGEST_DEPARTURE))

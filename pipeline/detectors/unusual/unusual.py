@@ -190,13 +190,14 @@ class Unusual(Detector):
 
     def _finding(self, variable: Variable, alarm: Record, timed: bool) -> Finding:
         cause, lasted = causes.cause(variable, alarm), self._age - alarm["began"].item()
-        peaks = self.profiles[variable.identity]["peaks"]
+        profile, budget = self.profiles[variable.identity], self.policy["incidents_per_week"].item()
+        peaks = profile["peaks"]
         return Finding(
             fault="unusual",
             cause=cause,
             lasted=lasted,
             summary=causes.summary(cause, alarm, peaks, lasted if timed else None, self._step),
-            score=score_of(alarm["worst_ratio"].item(), self.policy["incidents_per_week"].item()),
+            score=score_of(alarm["worst_ratio"].item(), profile["departure"].item(), budget),
             harmful=bool(alarm["harmful"]),
             evidence=evidence_of(variable, alarm, peaks, self._step),
             place=variable.place,

@@ -12,8 +12,8 @@ from pipeline.detectors.unusual.alarms import (
     RAISED,
     WAY_BACK,
     carry_on,
+    drop_ordinary_reasons,
     has_long_halted,
-    is_far_out,
     is_quiet_when_away,
     is_returning,
     main_reason,
@@ -67,8 +67,8 @@ ODDEST, HELD, ALARMS, SCORE_INPUTS = range(4)
 
 
 @inlined
-def _judge(alarm: Record, policy: Record, days: int, plain: bool, nodes: Records, features: Floats) -> None:
-    threshold = variable_threshold(policy, alarm.sensitivity, 0.0 if alarm.raised else alarm.spent, days)
+def _judge(alarm: Record, policy: Record, plain: bool, nodes: Records, features: Floats) -> None:
+    threshold = variable_threshold(policy, alarm.sensitivity, 0.0 if alarm.raised else alarm.spent)
     first = min(FIRST_TREES, policy.trees)
     alarm.log_odds = add_up(nodes, 0, first, features)
     if alarm.log_odds + policy.most_added > threshold:
@@ -107,6 +107,7 @@ def _decide(
     alarm: Record, profile: Record, sample: Record, of_value: Floats, policy: Record, age: float
 ) -> None:
     """The variable has passed its threshold."""
+    drop_ordinary_reasons(alarm, profile)
     reason = main_reason(alarm, profile, sample)
     if reason < RUN and may_be_glitch(profile.history):
         alarm.ratio = 1.0
@@ -181,8 +182,7 @@ def watch(
                         profiles, j, sample, of_value, of_changes[t, CLOCK_TERMS + j], other, features
                     )
                     plain = stays_in_new_state(profile, sample) or has_long_halted(profile, sample)
-                    plain = plain or is_far_out(profile)
-                    _judge(alarm, policy, profile.peaks.days, plain, nodes, features)
+                    _judge(alarm, policy, plain, nodes, features)
                 if alarm.raised:
                     carry_on(alarm, profile, sample, age, step_length(age, policy.learn_for))
                     if alarm.raised and alarm.hidden and age - alarm.raised_at >= policy.normal_after:

@@ -19,11 +19,11 @@ BRIEF, SHORT, LONG, COMBINATION, RUN, REST, STARTS, CHECKS = 0, 2, 4, 6, 7, 8, 9
 _DAYS = 5
 # A signed measure's peak is taken to be that of a check, plus this many of the variable's deviations.
 _SIGNED = {
-    "change_30_minutes": (BRIEF, 0), "change_hour": (BRIEF, 0),
-    "change": (BRIEF, 0.5), "change_held": (SHORT, 0.5),
+    "change_30_minutes": (BRIEF, 0), "change": (BRIEF, 0.5), "change_held": (SHORT, 0.5),
     "change_long": (LONG, 0.5), "change_day": (SHORT, 1.2), "change_days": (SHORT, 1.5),
-    "unexpected_hour": (BRIEF, 0), "unexpected": (BRIEF, 0), "unexpected_held": (SHORT, 0),
+    "unexpected": (BRIEF, 0), "unexpected_held": (SHORT, 0),
     "unexpected_long": (LONG, 0), "unexpected_day": (SHORT, 0.8), "unexpected_days": (SHORT, 1.2),
+    "unexpected_jump": (SHORT, 0), "unexpected_long_jump": (SHORT, 0),
     "level": (BRIEF, 1.5), "daily_mean": (LONG, 0.7),
 }  # fmt: skip
 _UNSIGNED = {measures.RUN: RUN, measures.HIGH: RUN, measures.REST: REST, measures.STARTS: STARTS}
