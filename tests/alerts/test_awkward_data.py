@@ -17,7 +17,9 @@ def faulty_home(days=25, fault=FAULT):
 def assert_only_the_fault_is_told(events, fault):
     """The hall's closest relative may be named too, since it no longer goes with the hall."""
     assert story(events)[0] == ("open", "hall")
-    assert all(fault <= event.seq < fault + PER_DAY / 2 for event in events)
+    assert all(fault <= event.seq < fault + PER_DAY / 2 for event in events if event.state == "open")
+    # It is held against the value before it, so a change of weather can put off its end.
+    assert (events[-1].state, events[-1].seq < fault + 2 * PER_DAY) == ("resolved", True)
     assert {name for _, name in story(events)} <= {"hall", "living"}
 
 

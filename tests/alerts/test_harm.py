@@ -139,3 +139,24 @@ def test_solar_power_is_context_that_can_break(sensor_class, by_rule, told):
         block(columns), "roof", role=Role.CONTEXT, sensor_class=sensor_class, role_by_rule=by_rule
     )
     assert story(incidents(context)) == told * [("open", "roof")]
+
+
+def test_a_new_state_that_is_called_fine_after_its_end_is_not_told_again():
+    columns, watcher = home(30) | {"boiler": np.zeros(30 * PER_DAY)}, Watcher()
+    for start in (FAULT, FAULT + 8 * PER_DAY):
+        columns["boiler"][start:][:24] = 1
+    rows = block(columns, labels={"boiler": ["idle", "descaling"]})
+    assert story(watcher.process(part(rows, 0, FAULT + PER_DAY))[1]) == episode("boiler")
+    watcher.alerts.unusual.accept("boiler")
+    assert watcher.process(part(rows, FAULT + PER_DAY, 30 * PER_DAY))[1] == []
+
+
+def test_the_alarms_of_a_muted_variable_leave_the_keys_budget_alone():
+    columns, spent = home(22), []
+    columns["freezer"][FAULT:][:36] += 12
+    for muted in (False, True):
+        watcher = Watcher()
+        watcher.process(part(block(columns), 0, FAULT))
+        watcher.process(changed(part(block(columns), FAULT, 22 * PER_DAY), "freezer", muted=muted))
+        spent.append(watcher.alerts.unusual.policy["spent"].item())
+    assert spent[0] - spent[1] == pytest.approx(0.67, abs=0.05)  # one incident, faded for two days

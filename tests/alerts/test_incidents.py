@@ -131,7 +131,7 @@ def test_a_gross_fault_is_found_early_at_any_sampling_rate(step, rows, learn_for
 def test_nothing_opens_while_a_variable_is_being_learned():
     columns = home(12)
     columns["freezer"][8 * PER_DAY :][:24] += 20
-    assert story(incidents(block(columns))) == episode("freezer")
+    assert story(incidents(block(columns), learn_for="7d")) == episode("freezer")
     assert incidents(block(columns), learn_for="10d") == []
 
 

@@ -41,7 +41,7 @@ def test_an_incident_says_which_evidence_and_how_much():
 
 def test_sensitivity_moves_the_smallest_fault_that_is_told():
     def smallest(level):
-        for size in np.geomspace(0.3, 10, 30):
+        for size in np.geomspace(0.3, 10, 80):
             columns = home(21)
             columns["hall"][FAULT:][:36] += size
             watcher = Watcher(stored)

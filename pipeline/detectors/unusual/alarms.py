@@ -210,10 +210,10 @@ def stays_in_new_state(profile: Record, sample: Record) -> bool:
 
 @inlined
 def has_long_halted(profile: Record, sample: Record) -> bool:
-    """A machine that cycles all day has been at rest, or running, for several times its longest."""
+    """A machine that cycles all day has been at rest, or without a rest, for several times its longest."""
     top, measures, halted = profile.peaks.top, profile.history.measures, halted_cycle(profile, sample)
     cycles = profile.peaks.days >= 2 and max(top[HIGH], top[REST]) < 4 * STEPS_AN_HOUR
-    return cycles and halted in (RUN, REST) and measures[halted] > 3 * top[halted] + STEPS_AN_HOUR
+    return cycles and halted in (RUN, REST, NO_PAUSE) and measures[halted] > 3 * top[halted] + STEPS_AN_HOUR
 
 
 @inlined
@@ -256,7 +256,7 @@ def _note_worst(alarm: Record, history: Record, sample: Record) -> None:
         side = side_of(measure, history.measures[measure])
         alarm.worst[side] = max(alarm.worst[side], abs(history.measures[measure]))
     if alarm.reason == NEW_STATE:
-        alarm.worst[SIDES] = sample.value
+        alarm.worst[SIDES] = max(alarm.worst[SIDES], sample.value)
 
 
 @inlined

@@ -103,13 +103,23 @@ def _learn(alarm: Record, profile: Record, sample: Record, age: float, away: boo
 
 
 @inlined
+def _is_beside_glitch(profiles: Records, profile: Record) -> bool:
+    """A wild value makes its relatives look unexpected, and they must not be blamed while it waits."""
+    beside = False
+    for other in profiles:
+        beside |= abs(other.departure) > max(abs(profile.departure), 1.0) and may_be_glitch(other.history)
+    return beside
+
+
+@inlined
 def _decide(
-    alarm: Record, profile: Record, sample: Record, of_value: Floats, policy: Record, age: float
+    alarm: Record, profiles: Records, j: int, sample: Record, of_value: Floats, policy: Record, age: float
 ) -> None:
     """The variable has passed its threshold."""
+    profile = profiles[j]
     drop_ordinary_reasons(alarm, profile)
     reason = main_reason(alarm, profile, sample)
-    if reason < RUN and may_be_glitch(profile.history):
+    if reason < RUN and (may_be_glitch(profile.history) or _is_beside_glitch(profiles, profile)):
         alarm.ratio = 1.0
     elif (reason < RUN or alarm.became_normal) and is_returning(alarm, profile.history, sample.value, age):
         alarm.ratio, alarm.starts_anew = 0.0, alarm.became_normal
@@ -189,7 +199,7 @@ def watch(
                         become_normal(alarm, age)
                 elif alarm.ratio > 1:
                     attribute(nodes, policy.trees, features, REASON_OF, alarm.support)
-                    _decide(alarm, profile, sample, of_value, policy, age)
+                    _decide(alarm, profiles, j, sample, of_value, policy, age)
                 if not alarm.raised:
                     _notice_repair(alarm, sample, age)
                     note_calm(alarm, profile, sample, of_value, age)
@@ -201,7 +211,7 @@ def watch(
             news |= _note_course(alarm, profile, sample, tick, policy.learn_for, away) | (
                 alarm.news != NOTHING
             )
-            opened, raised = opened | (alarm.news == RAISED), raised + alarm.raised
+            opened, raised = opened | (alarm.news == RAISED and not alarm.muted), raised + alarm.raised
         policy.spent, policy.steps = spend(policy.spent, tick.steps, opened), policy.steps + tick.steps
         inputs[t, ODDEST], inputs[t, HELD], inputs[t, ALARMS] = oddest, held, raised
         if news:
