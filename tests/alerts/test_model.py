@@ -40,19 +40,23 @@ def test_an_incident_says_which_evidence_and_how_much():
 
 
 def test_sensitivity_moves_the_smallest_fault_that_is_told():
-    def smallest(level):
-        for size in np.geomspace(0.3, 10, 80):
+    def smallest(level, name):
+        for size in np.geomspace(0.3, 30, 40):
             columns = home(21)
-            columns["hall"][FAULT:][:36] += size
+            columns[name][FAULT:][:36] += size
             watcher = Watcher(stored)
-            if watcher.process(known(part(block(columns), FAULT, FAULT + 36), "hall", sensitivity=level))[1]:
+            if watcher.process(known(part(block(columns), FAULT, FAULT + 36), name, sensitivity=level))[1]:
                 return size
         return np.inf
 
     first = Watcher()
     first.process(part(block(home(21)), 0, FAULT))
     stored = first.stored()
-    assert smallest(1) < smallest(0) < smallest(-1) < np.inf
+    # The trees rise in steps, and one step may span two levels.
+    names = "hall", "freezer", "bedroom_humidity"
+    more, normal, less = (np.array([smallest(level, name) for name in names]) for level in (1, 0, -1))
+    assert ((more <= normal) & (normal <= less) & (more < less)).all()
+    assert more.sum() < normal.sum() < less.sum() < np.inf
 
 
 def office(weeks):

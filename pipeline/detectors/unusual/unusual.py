@@ -12,6 +12,8 @@ from pipeline.detectors.unusual.evidence import evidence_of
 from pipeline.detectors.unusual.forest import Forest, load_forest
 from pipeline.detectors.unusual.watch import BLANK_POLICY, SCORE_INPUTS, become_normal, watch
 from pipeline.events import Cause
+from pipeline.features.measures import CHANGE_HELD
+from pipeline.features.peaks import margin_of, side_of
 from pipeline.features.vector import BLANK_PROFILE, FEATURE_COUNT, describe
 from pipeline.models.evidence import Evidence
 from pipeline.models.steps import step_length
@@ -109,7 +111,7 @@ class Unusual(Detector):
         if not alarms["news"].any():
             return
         self._age, self.harmful = age, self._harmful()
-        for j in sorted(np.flatnonzero(alarms["news"]).tolist(), key=lambda j: -alarms["log_odds"][j]):
+        for j in sorted(np.flatnonzero(alarms["news"]).tolist(), key=self._blame, reverse=True):
             variable, alarm = self._variables[j], alarms[j]
             if alarm["news"] in (RAISED, STILL_RAISED):
                 found.append(self._finding(variable, alarm, time is not None))
@@ -172,6 +174,14 @@ class Unusual(Detector):
 
     def _variable(self, name: str) -> Variable | None:
         return next((each for each in self._variables if each.name == name), None)
+
+    def _blame(self, j: int) -> float:
+        """Of two variables that no longer go together, both look faulty, but only one has moved."""
+        history, peaks = (self.profiles.records[part][j] for part in ("history", "peaks"))
+        change = history["measures"][CHANGE_HELD].item()
+        usual = peaks["top"][side_of(CHANGE_HELD, change)].item()
+        moved = abs(change) / (usual + margin_of(CHANGE_HELD, max(history["size"], 1e-30), peaks["days"]))
+        return float(self.alarms.records["log_odds"][j] + np.log(max(moved, 1.0)))
 
     def _alarm(self, name: str) -> Record | None:
         variable = self._variable(name)
