@@ -17,7 +17,7 @@ from pipeline.variables.table import Records
 # mean of its leaves. The roots come first.
 NODE = np.dtype([("feature", "i4"), ("below", "i4"), ("threshold", "f4"), ("value", "f4")])
 LEAF = -1
-# Nearly every step is so plainly ordinary that these first trees settle it.
+# Most steps are so plainly ordinary that these first trees settle it.
 FIRST_TREES = 12
 
 

@@ -69,10 +69,13 @@ ODDEST, HELD, ALARMS, SCORE_INPUTS = range(4)
 @inlined
 def _judge(alarm: Record, policy: Record, plain: bool, nodes: Records, features: Floats) -> None:
     threshold = variable_threshold(policy, alarm.sensitivity, 0.0 if alarm.raised else alarm.spent)
-    first = min(FIRST_TREES, policy.trees)
-    alarm.log_odds = add_up(nodes, 0, first, features)
-    if alarm.log_odds + policy.most_added > threshold:
-        alarm.log_odds += add_up(nodes, first, policy.trees, features)
+    done = min(FIRST_TREES, policy.trees)
+    alarm.log_odds = add_up(nodes, 0, done, features)
+    # Twice as many trees are asked each time, for as long as the rest could still reach the threshold.
+    while done < policy.trees and alarm.log_odds + policy.most_added > threshold:
+        more = min(2 * done, policy.trees)
+        alarm.log_odds += add_up(nodes, done, more, features)
+        done = more
     if plain:
         # The trees' sum is bounded, and a wide key's threshold can lie beyond it.
         alarm.log_odds = max(alarm.log_odds, max(policy.base, policy.threshold) + policy.slope)
