@@ -1,6 +1,8 @@
 """Opening an archive, and its transactions."""
 
 import os
+import sqlite3
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, date, datetime
@@ -176,9 +178,22 @@ def _sqlite(file: Path, create: bool, live: bool) -> Any:
     def configure(connection: Any, _record: Any) -> None:
         connection.execute("PRAGMA secure_delete = ON")
         if is_new and live:
-            connection.execute("PRAGMA journal_mode = WAL")
+            _switch_to_wal(connection)
 
     return engine
+
+
+def _switch_to_wal(connection: sqlite3.Connection) -> None:
+    """Here SQLite does not wait for another writer's lock, since it already holds a reader's."""
+    deadline = time.monotonic() + _PATIENCE_SECONDS
+    while True:
+        try:
+            connection.execute("PRAGMA journal_mode = WAL")
+            return
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorname != "SQLITE_BUSY" or time.monotonic() > deadline:
+                raise
+            time.sleep(0.01)
 
 
 def _postgresql(address: str) -> tuple[str, Any]:

@@ -163,6 +163,16 @@ def test_a_record_that_cannot_be_stored_holds_up_no_other(archive, caplog):
     assert caplog.text.count("left out of the archive") == 3
 
 
+def test_a_new_archive_may_be_opened_by_many_at_once(tmp_path):
+    def open_it(place):
+        with Archive(place) as own:
+            return own.live
+
+    with ThreadPoolExecutor(6) as pool:
+        for number in range(12):
+            assert all(pool.map(open_it, [tmp_path / f"{number}.sqlite"] * 6))
+
+
 def test_writers_and_readers_can_share_an_archive(place):
     def work(number):
         with Archive(place) as own:
