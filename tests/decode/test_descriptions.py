@@ -162,7 +162,8 @@ def test_a_variable_that_is_no_longer_read_is_retired_and_not_called_silent(key,
     output = engine.process(readings_of([LIST], start=T0 + 4000 * MINUTE) + readings(range(400, 700), ["x"]))
     told = [event for event in output.anomalies if event.kind == "silent"]
     assert [cause.name for event in told for cause in event.variables] == silent
-    assert len(engine.status(key).incidents) == len(silent)
+    named = {cause.name for incident in engine.status(key).incidents for cause in incident.variables}
+    assert named == set(silent)
     assert [variable.name for variable in engine.status(key).variables] == ["x", *silent]
 
 

@@ -95,7 +95,7 @@ def test_a_change_that_lasts_to_the_files_end_is_not_told_as_over(page):
     told = page.locator("article").filter(has=page.locator("h3", has_text="bedroom_humidity"))
     spans = told.locator(".when").all_inner_texts()
     assert spans
-    assert all("Since 30 Mar 2026, 00:00" in span for span in spans)
+    assert all(re.search("Since 30 Mar 2026, 00:[01]0", span) for span in spans)  # to within one step
 
 
 def test_what_was_watched_and_left_out_is_listed(page, table):

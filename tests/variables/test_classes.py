@@ -196,8 +196,11 @@ def test_a_home_in_fahrenheit_gets_its_limits_in_fahrenheit(first):
 
 def test_a_thing_that_gets_hot_must_move_further_to_count():
     rows = np.full(PER_DAY, 21.0)
-    found, _ = described(dict.fromkeys(("hall_temp", "hall_radiator_temp", "tank_temp", "tank_level"), rows))
-    assert [each.least_size for each in found.values()] == [2, 10, 10, 0]
+    expected = {"hall_temp": 2, "hall_radiator_temp": 10, "tank_temp": 10, "tank_level": 0}
+    engine, _ = run(readings(dict.fromkeys(expected, rows)))
+    assert {
+        each.name: each.least_size for each in engine.stream("home")._joiner.registry.variables
+    } == expected
 
 
 def test_a_probe_that_starts_at_85_is_still_in_celsius():
