@@ -9,7 +9,7 @@ from pipeline.compiled import kernel
 from pipeline.detectors.base import Detector, Fault
 from pipeline.detectors.unusual import Unusual, UnusualState
 from pipeline.detectors.unusual.budget import DEFAULT_BUDGET
-from pipeline.detectors.unusual.forest import Forest, add_up
+from pipeline.detectors.unusual.forest import FIRST_TREES, Forest, add_up
 from pipeline.events import AnomalyEvent, milliseconds_of
 from pipeline.incidents.life_cycle import LifeCycle, LifeCycleState
 from pipeline.models.evidence import Evidence, Models
@@ -55,7 +55,16 @@ def platt_scaling(predicted: Floats, labels: Floats, weights: Floats) -> tuple[f
 def rescaled(forest: Forest, factor: float, offset: float) -> Forest:
     nodes = forest.nodes.copy()
     nodes["value"] = factor * nodes["value"] + offset / forest.trees
-    return forest._replace(nodes=nodes, most_added=factor * forest.most_added + offset)
+    return forest._replace(nodes=nodes)
+
+
+def with_early_exit(forest: Forest, faulty: Singles) -> Forest:
+    """Finds what the later trees may add to a fault near the threshold, wherever the kernel may stop."""
+    whole = log_odds(forest, faulty)
+    stops = [count for times in range(16) if (count := FIRST_TREES * 2**times) < forest.trees]
+    least = np.min([whole, *(log_odds(forest._replace(trees=count), faulty) for count in stops)], axis=0)
+    added = (whole - least)[abs(whole - forest.base) < 1]
+    return forest._replace(most_added=float(np.quantile(added, 0.9995)) if len(added) else np.inf)
 
 
 def incidents(

@@ -7,7 +7,7 @@ import lightgbm
 import numpy as np
 from scipy.special import expit
 
-from pipeline.detectors.unusual.forest import FIRST_TREES, LEAF, NODE, Forest
+from pipeline.detectors.unusual.forest import LEAF, NODE, Forest
 from pipeline.features.vector import CIRCUMSTANCES, EVIDENCE, FEATURES
 from pipeline.records import Floats
 from pipeline.training.corpus import Source
@@ -84,8 +84,8 @@ def _train(
     return lightgbm.train(parameters | {"objective": BagLoss(episodes)}, rows, trees)
 
 
-def _log_odds(booster: lightgbm.Booster, features: Singles, trees: int | None = None) -> Floats:
-    return PRIOR + np.asarray(booster.predict(features, raw_score=True, num_iteration=trees, num_threads=1))
+def _log_odds(booster: lightgbm.Booster, features: Singles) -> Floats:
+    return PRIOR + np.asarray(booster.predict(features, raw_score=True, num_threads=1))
 
 
 def thinned(sources: Sequence[Source], seed: int) -> list[Source]:
@@ -108,10 +108,5 @@ def thinned(sources: Sequence[Source], seed: int) -> list[Source]:
 
 def fit(sources: Sequence[Source], seed: int, trees: int = TREES, without: Sequence[str] = ()) -> Forest:
     """Its threshold is yet to be calibrated. It does not use the features named in `without`."""
-    episodes = episodes_of(sources)
-    booster = _train(episodes, seed, trees, without)
-    faulty = stack([each for each in episodes if each.family])[::5]
-    first, whole = (_log_odds(booster, faulty, count) for count in (FIRST_TREES, trees))
-    near = abs(whole) < 2
-    most_added = float(np.quantile((whole - first)[near], 0.99)) if near.any() else np.inf
-    return Forest(nodes_of(booster, PRIOR), booster.num_trees(), most_added, 0.0, 1.3, "")
+    booster = _train(episodes_of(sources), seed, trees, without)
+    return Forest(nodes_of(booster, PRIOR), booster.num_trees(), np.inf, 0.0, 1.3, "")

@@ -6,7 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from pipeline.detectors.unusual.forest import Forest
-from pipeline.training.calibration import log_odds, platt_scaling, rates, rescaled, threshold_and_slope
+from pipeline.training.calibration import (
+    log_odds,
+    platt_scaling,
+    rates,
+    rescaled,
+    threshold_and_slope,
+    with_early_exit,
+)
 from pipeline.training.corpus import Source, real_sources, simulated_sources
 from pipeline.training.fit import TREES, by_episode, episodes_of, fit, stack, thinned
 from pipeline.training.homes import Home
@@ -59,5 +66,10 @@ def train(
     left_out = {name: rescaled(forest, *line) for name, forest in left_out.items()}
     base, slope = threshold_and_slope([rates(home, left_out[home.name]) for home in homes])
     say("Fitting on every home")
-    whole = rescaled(fit(sources, seed, trees, without), *line)._replace(base=base, slope=slope)
-    return Trained(whole, {name: each._replace(base=base, slope=slope) for name, each in left_out.items()})
+    faulty = np.ascontiguousarray(stack([each for each in episodes_of(sources) if each.family])[::5])
+
+    def finished(forest: Forest) -> Forest:
+        return with_early_exit(forest._replace(base=base, slope=slope), faulty)
+
+    whole = finished(rescaled(fit(sources, seed, trees, without), *line))
+    return Trained(whole, {name: finished(each) for name, each in left_out.items()})

@@ -71,6 +71,14 @@ def test_more_evidence_never_makes_the_shipped_model_less_suspicious(sources):
     assert (log_odds(load_forest(), more) >= log_odds(load_forest(), features) - 1e-4).all()
 
 
+def test_stopping_early_loses_no_fault_that_all_the_trees_would_find(sources):
+    forest, faulty = load_forest(), fit.stack([each for each in fit.episodes_of(sources) if each.family])
+    found = faulty[log_odds(forest, faulty) > forest.base]
+    assert len(found) > 100
+    for trees in (12, 24, 48, 96, 192):
+        assert (log_odds(forest._replace(trees=trees), found) + forest.most_added > forest.base).all()
+
+
 def test_every_family_of_faults_suits_some_simulated_home_and_spoils_only_its_own_rows():
     rng, seen = np.random.default_rng(0), set()
     for _ in range(25):
